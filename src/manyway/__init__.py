@@ -1,0 +1,54 @@
+"""Learn many picture classes from a few examples each."""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from manyway.errors import ManywayError, ManywayWarning
+
+# These libraries read their switch on import, so it is set before any module can
+# import them.
+os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
+if TYPE_CHECKING:
+    from manyway.classifier import Classifier, load
+    from manyway.embedder import Embedder
+    from manyway.fitting.model import Identification
+    from manyway.heads.estimator import AdaptiveHead, PrototypeHead, SimpleShotHead
+    from manyway.learners.pool import Backbone
+
+__all__ = [
+    "AdaptiveHead",
+    "Backbone",
+    "Classifier",
+    "Embedder",
+    "Identification",
+    "ManywayError",
+    "ManywayWarning",
+    "PrototypeHead",
+    "SimpleShotHead",
+    "load",
+]
+
+# Loaded on first use: scikit-learn alone would add a second to `manyway --help`.
+_HOMES = {
+    "AdaptiveHead": "manyway.heads.estimator",
+    "Backbone": "manyway.learners.pool",
+    "Classifier": "manyway.classifier",
+    "Embedder": "manyway.embedder",
+    "Identification": "manyway.fitting.model",
+    "PrototypeHead": "manyway.heads.estimator",
+    "SimpleShotHead": "manyway.heads.estimator",
+    "load": "manyway.classifier",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'manyway' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -1,0 +1,3 @@
+from manyway.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Tasks to try manyway on, and scoring its answers."""

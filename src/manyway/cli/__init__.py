@@ -1,0 +1,48 @@
+"""The command line. Commands import their work late, so that ``--help`` is quick."""
+
+import os
+import sys
+import warnings
+
+import typer
+
+from manyway.cli import demo, embed, evaluate, fit, info, predict
+from manyway.cli.text import say
+from manyway.errors import ManywayError, ManywayWarning
+from manyway.progress import showing
+
+app = typer.Typer(
+    help="Learn many picture classes from a few examples each.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    demo.demo,
+    fit.fit,
+    predict.predict,
+    evaluate.evaluate,
+    embed.embed,
+    info.info,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    # Other libraries' warnings are addressed to programmers.
+    warnings.simplefilter("ignore")
+    warnings.simplefilter("always", ManywayWarning)
+    warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
+    # A terminal that lacks a label's script should still get its row.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        with showing():
+            app(prog_name="manyway")
+    except ManywayError as error:
+        say(f"error: {error}")
+        sys.exit(1)
+    except OSError as error:
+        place = f"{os.fsdecode(error.filename)}: " if error.filename else ""
+        say(f"error: {place}{error.strerror or error}.")
+        sys.exit(1)

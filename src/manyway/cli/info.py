@@ -1,0 +1,56 @@
+import json
+from typing import Annotated, Any
+
+import typer
+
+from manyway.cli.options import AsJson, ModelPath
+from manyway.cli.text import for_terminal
+
+
+def info(
+    model: ModelPath,
+    as_json: AsJson = False,
+    labels: Annotated[
+        bool, typer.Option("--labels", help="List the classes too.")
+    ] = False,
+) -> None:
+    """Say what a model holds."""
+    from manyway.fitting.summary import summarise
+    from manyway.store.reading import read_model
+
+    contents = read_model(model)
+    summary = summarise(contents)
+    classes = list(zip(contents.labels.tolist(), contents.shots, strict=True))
+    if as_json:
+        listed = [{"label": label, "images": shots} for label, shots in classes]
+        print(json.dumps(summary | ({"labels": listed} if labels else {}), indent=2))
+        return
+    print_summary(summary)
+    for label, shots in classes if labels else ():
+        print(f"{shots:>6}  {for_terminal(label)}")
+
+
+def print_summary(summary: dict[str, Any]) -> None:
+    shots = sorted({summary["fewest_images"], summary["most_images"]})
+    lines = [
+        ("Classes", f"{summary['classes']:,}"),
+        ("Pictures", f"{summary['images']:,} ({' to '.join(map(str, shots))} a class)"),
+        ("Method", summary["method"]),
+    ]
+    if summary["branches"]:
+        lines.append(("Branches", str(summary["branches"])))
+    for learner in sorted(summary["learners"], key=lambda each: not each["kept"]):
+        views = ", ".join(
+            f"{name} {part:.0%}" for name, part in learner["views"].items()
+        )
+        kept = f"{learner['name']} ({views})"
+        lines.append(
+            ("Kept", kept) if learner["kept"] else ("Silenced", learner["name"])
+        )
+    lines += [("Silenced", f"{name} (on a sample)") for name in summary["raced_out"]]
+    if (accuracy := summary["expected_accuracy"]) is None:
+        expected = "unknown: too few classes have a second picture to test on"
+    else:
+        expected = f"{accuracy:.1%} on {summary['held_out_images']:,} held-out pictures"
+    for heading, text in [*lines, ("Expected accuracy", expected)]:
+        print(f"{heading:<18} {for_terminal(text)}")

@@ -1,0 +1,24 @@
+"""Users' text, written so that it stays text."""
+
+import re
+import sys
+
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+def for_terminal(text: object) -> str:
+    """Escape whatever a terminal would obey rather than show."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def for_spreadsheet(value: object) -> object:
+    """Mark as text whatever a spreadsheet would take for a formula."""
+    if not isinstance(value, str):
+        return value
+    shown = for_terminal(value)
+    return f"'{shown}" if shown.lstrip().startswith(("=", "+", "-", "@")) else shown
+
+
+def say(message: str) -> None:
+    """One line on standard error."""
+    print(for_terminal(message), file=sys.stderr)

@@ -1,0 +1,36 @@
+"""Writing a file so that it is wholly old or wholly new."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from manyway.errors import ManywayError
+
+
+def check_writable(path: Path) -> None:
+    """Refuse a destination before the long work that would end there."""
+    folder = path.resolve().parent
+    if path.exists() and not path.is_file():
+        raise ManywayError(f"{path}: not a file. Give the name of a file to write.")
+    if not folder.is_dir():
+        raise ManywayError(f"{path}: the folder {folder} does not exist.")
+    if not os.access(folder, os.W_OK):
+        raise ManywayError(f"{path}: no permission to write in {folder}.")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that takes ``path``'s place if the block succeeds."""
+    path = path.resolve()
+    with tempfile.TemporaryDirectory(prefix=".manyway-", dir=path.parent) as folder:
+        draft = Path(folder) / path.name
+        yield draft
+        with draft.open("rb+") as written:
+            os.fsync(written.fileno())
+        if path.exists():
+            # A file that its owner made private must not come back public.
+            shutil.copymode(path, draft)
+        draft.replace(path)

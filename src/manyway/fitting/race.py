@@ -1,0 +1,88 @@
+"""Silence before paying: on a large task, try the learners on a sample first."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from manyway.arrays import Ints
+from manyway.errors import LearnerError
+from manyway.fitting.enrolment import Enrolment
+from manyway.heads.selection import PRICE, Contest, choose
+from manyway.heads.task import Task, draw_folds
+from manyway.images.pictures import Source
+from manyway.learners.extractor import Extractor
+from manyway.learners.pool import Backbone, resolve, resolve_all
+from manyway.learners.spec import Learner
+
+LARGE_TASK = 2500
+SAMPLE_RANGE = (750, 1500)
+# With thumbnails and class means, this keeps 75,000 pictures under 1.5 GB.
+FEATURE_BYTES = 1.15e9
+_SAMPLE_SHOTS = 5
+
+
+def race(
+    sources: Sequence[Source],
+    labels: Ints,
+    backbones: Sequence[Backbone],
+    extractor: Extractor,
+    seed: int | None,
+) -> tuple[list[Learner], list[str]]:
+    """The learners worth running on every picture, and the names of the others."""
+    random = np.random.default_rng(seed)
+    sample = _draw_sample(labels, random)
+    if len(sources) < LARGE_TASK or len(sample) < SAMPLE_RANGE[0] // 2:
+        return resolve_all(backbones), []
+    field = resolve_all([each for one in backbones for each in _sizes_of(one)])
+    if len(field) == 1:
+        return field, []
+    enrolment = Enrolment([sources[row] for row in sample], field, extractor, "Racing")
+    rows = enrolment.usable(labels[sample])
+    task = Task(enrolment, np.arange(len(sample)), labels[sample]).subset(rows)
+    folds = draw_folds(task, random)
+    if not folds or task.classes < 2:
+        return resolve_all(backbones), []
+    # The more pictures wait, the more a learner's time is worth.
+    price = PRICE * (len(sources) / LARGE_TASK) ** 0.5
+    contest = Contest.draw(task, folds, random)
+    weights: dict[str, float] = defaultdict(float)
+    for choice in choose(contest, np.zeros(len(enrolment.views)), price):
+        weights[choice.metric.view.learner] += choice.weight
+    survivors = [each for each in field if each.spec.name in weights]
+    while len(survivors) > 1 and _stored_bytes(survivors, len(sources)) > FEATURE_BYTES:
+        survivors.remove(min(survivors, key=lambda each: weights[each.spec.name]))
+    extractor.keep_only(survivors)
+    return survivors, [each.spec.name for each in field if each not in survivors]
+
+
+def _draw_sample(labels: Ints, random: np.random.Generator) -> Ints:
+    """A few pictures each from random classes that have one to hold out."""
+    wanted = int(np.clip(len(labels) // 10, *SAMPLE_RANGE))
+    counts = np.bincount(labels)
+    eligible = random.permutation(np.flatnonzero(counts > 1))
+    shots = max(_SAMPLE_SHOTS, wanted // max(len(eligible), 1))
+    sample: list[int] = []
+    for label in eligible:
+        if len(sample) < wanted:
+            sample += random.permutation(np.flatnonzero(labels == label))[
+                :shots
+            ].tolist()
+    return np.array(sample, np.intp)
+
+
+def _sizes_of(backbone: Backbone) -> list[Backbone]:
+    """The backbone as given and, if its size was left open, at half that."""
+    learner = resolve(backbone)
+    sizes = [Backbone(learner)]
+    if backbone.size is None and learner.spec.origin != "module":
+        with suppress(LearnerError):
+            half = resolve(replace(backbone, size=learner.spec.size // 2))
+            sizes.append(Backbone(half))
+    return sizes
+
+
+def _stored_bytes(learners: Sequence[Learner], pictures: int) -> int:
+    return 2 * pictures * sum(learner.spec.width for learner in learners)

@@ -1,0 +1,77 @@
+"""Labelled rows of a feature source, and the folds that hold some of them out."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from manyway.arrays import Floats, Ints, blocks
+from manyway.heads.source import FeatureSource, View
+from manyway.hierarchy import group_sums
+
+FOLDS = 5
+# Selection needs a few thousand held-out pictures, however large the task.
+FOLD_SIZE = 768
+ENOUGH_HELD_OUT = 2000
+
+
+@dataclass(frozen=True)
+class Task:
+    """``labels[i]``, counted from zero with no gaps, is the class of ``rows[i]``."""
+
+    source: FeatureSource
+    rows: Ints
+    labels: Ints
+    # The folders above each class, if the user has any.
+    taxonomy: Sequence[Sequence[str]] = ()
+
+    @cached_property
+    def counts(self) -> Ints:
+        return np.bincount(self.labels)
+
+    @property
+    def classes(self) -> int:
+        return len(self.counts)
+
+    def read(self, view: View, pictures: Ints | slice, augmentation: int = 0) -> Floats:
+        """Balanced features of some of this task's pictures."""
+        return view.balance(self.source.read(view, self.rows[pictures], augmentation))
+
+    def reader(self, pictures: Ints | slice) -> Callable[[View], Floats]:
+        """Reads these pictures' features as the learner gave them."""
+        return lambda view: self.source.read(view, self.rows[pictures])
+
+    def class_means(self, read: Callable[[slice], Floats]) -> Floats:
+        """Average what ``read`` gives for each block of pictures: (classes, width)."""
+        sums = np.zeros((self.classes, read(slice(1)).shape[1]), np.float32)
+        for block in blocks(len(self.labels), 4096):
+            classes, groups = np.unique(self.labels[block], return_inverse=True)
+            sums[classes] += group_sums(read(block), groups, len(classes))
+        sums /= self.counts[:, None]
+        return sums
+
+    def subset(self, pictures: Ints) -> Self:
+        """The task of these pictures alone; its classes keep their order."""
+        labels = np.unique(self.labels[pictures], return_inverse=True)[1]
+        return replace(self, rows=self.rows[pictures], labels=labels, taxonomy=())
+
+    def without(self, fold: Ints) -> Ints:
+        """Each class's count once the fold is held out."""
+        return self.counts - np.bincount(self.labels[fold], minlength=self.classes)
+
+
+def draw_folds(task: Task, random: np.random.Generator) -> list[Ints]:
+    """Disjoint sets of pictures to hold out, each about a fifth of every class.
+
+    Every class keeps a picture in every fold, so a class of one is never held out.
+    """
+    order = np.lexsort((random.random(len(task.labels)), task.labels))
+    # Dealing round-robin spreads classes of two to four over all the folds.
+    order = order[task.counts[task.labels[order]] > 1]
+    folds: list[Ints] = []
+    for first in range(min(FOLDS, len(order))):
+        if sum(map(len, folds)) < ENOUGH_HELD_OUT:
+            folds.append(np.sort(random.permutation(order[first::FOLDS])[:FOLD_SIZE]))
+    return folds

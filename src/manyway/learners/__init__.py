@@ -1,0 +1,1 @@
+"""Pictures to features: specifications, weights, engines and caches."""

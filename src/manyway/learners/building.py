@@ -1,0 +1,195 @@
+"""Making learners from the hub, folders and modules, and rebuilding their networks."""
+
+import copy
+import difflib
+import hashlib
+import json
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import timm
+import torch
+from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
+from torch import nn
+
+from manyway.errors import LearnerError, first_line
+from manyway.learners.hub import WEIGHTS_FILE, fetch_weights, file_hash
+from manyway.learners.network import FeatureNetwork, probe_pixels
+from manyway.learners.spec import Learner, LearnerSpec, Origin
+
+CONFIG_FILE = "config.json"
+Levels = Sequence[float] | None
+
+
+def from_hub(name: str, size: int | None, mean: Levels, std: Levels) -> Learner:
+    config = _hub_config(name)
+    name = f"{config['architecture']}.{config['tag']}"
+    path = fetch_weights(config["hf_hub_id"])
+    spec = _outline(name, "hub", file_hash(path), config, size, mean, std)
+    learner = Learner(replace(spec, revision=path.parent.name))
+    return _measured(learner)
+
+
+def from_folder(folder: Path, size: int | None, mean: Levels, std: Levels) -> Learner:
+    try:
+        config = (folder / CONFIG_FILE).read_bytes()
+        model = timm.create_model(f"local-dir:{folder}", pretrained=True)
+    except Exception as error:
+        raise LearnerError(
+            f"{folder}: not a folder with a timm {CONFIG_FILE} and weights "
+            f"({first_line(error)})."
+        ) from error
+    # Saved again because the folder's own file may be a pickle.
+    assets = {CONFIG_FILE: config, WEIGHTS_FILE: _weights_of(model)}
+    name, weights = folder.resolve().name, _hash(assets[WEIGHTS_FILE])
+    spec = _outline(name, "folder", weights, model.pretrained_cfg, size, mean, std)
+    return _measured(Learner(spec, assets))
+
+
+def from_module(module: Any, size: int | None, mean: Levels, std: Levels) -> Learner:
+    module = frozen_copy(module)
+    config = getattr(module, "pretrained_cfg", {})
+    name = config.get("architecture", type(module).__name__)
+    # A built transformer takes one size only.
+    size = size or getattr(getattr(module, "patch_embed", None), "img_size", [0])[0]
+    spec = _outline(name, "module", module_hash(module), config, size, mean, std)
+    learner = _measured(Learner(spec, module=module))
+    output = build_network(learner).features(probe_pixels(spec.size)).astype("float16")
+    return replace(
+        learner, spec=replace(learner.spec, revision=_hash(output.tobytes()))
+    )
+
+
+def frozen_copy(module: Any) -> nn.Module:
+    if not isinstance(module, nn.Module):
+        raise LearnerError(
+            "a learner is a timm name, a folder or a torch.nn.Module; got "
+            f"{type(module).__name__}."
+        )
+    # A copy: training the original further must not change a fitted model.
+    return copy.deepcopy(module).cpu().float().eval()
+
+
+def module_hash(module: nn.Module) -> str:
+    return _hash(_weights_of(module))
+
+
+def build_network(learner: Learner) -> FeatureNetwork:
+    spec = learner.spec
+    with _blaming(spec):
+        if spec.origin == "hub":
+            backbone = _hub_backbone(spec)
+        elif spec.origin == "folder":
+            backbone = _stored_backbone(spec, learner.assets)
+        elif learner.module is not None:
+            backbone = copy.deepcopy(learner.module)
+        else:
+            raise LearnerError(
+                f"{spec.name}: running this learner on torch needs its module. Open "
+                "the model in Python with manyway.load(path, modules=[module])."
+            )
+        return FeatureNetwork(backbone, spec.size, spec.mean, spec.std)
+
+
+def _outline(
+    name: str,
+    origin: Origin,
+    weights: str,
+    config: Mapping[str, Any],
+    size: int | None,
+    mean: Levels,
+    std: Levels,
+) -> LearnerSpec:
+    native = config.get("input_size", [224])[-1]
+    return LearnerSpec(
+        backbone=name,
+        origin=origin,
+        weights=weights,
+        size=size or (native if native <= 256 else 224),
+        mean=tuple(map(float, mean or config.get("mean", IMAGENET_DEFAULT_MEAN))),
+        std=tuple(map(float, std or config.get("std", IMAGENET_DEFAULT_STD))),
+    )
+
+
+def _measured(learner: Learner) -> Learner:
+    """Complete a specification with what only running the network shows."""
+    network = build_network(learner)
+    with _blaming(learner.spec):
+        return replace(learner, spec=replace(learner.spec, **network.describe()))
+
+
+def _hub_config(name: str) -> dict[str, Any]:
+    try:
+        config = timm.get_pretrained_cfg(name)
+    except RuntimeError:
+        config = None
+    if config is None or not config.hf_hub_id:
+        close = difflib.get_close_matches(name, timm.list_pretrained(), n=1)
+        hint = f" Did you mean {close[0]}?" if close else ""
+        raise LearnerError(
+            f"{name}: neither a pretrained timm model nor a folder of weights.{hint}"
+        )
+    return config.to_dict()
+
+
+def _hub_backbone(spec: LearnerSpec) -> nn.Module:
+    config = _hub_config(spec.backbone)
+    path = fetch_weights(config["hf_hub_id"], spec.revision)
+    if file_hash(path) != spec.weights:
+        raise LearnerError(
+            f"{spec.backbone}: the weights in {path} are not the ones recorded "
+            f"(SHA-256 {spec.weights[:12]}). Delete that model's folder to fetch them "
+            "again."
+        )
+    overlay = {"state_dict": safetensors.torch.load_file(path)}
+    return _create(spec.backbone, config, spec.size, pretrained_cfg_overlay=overlay)
+
+
+def _stored_backbone(spec: LearnerSpec, assets: Mapping[str, bytes]) -> nn.Module:
+    stated = json.loads(assets[CONFIG_FILE])
+    with tempfile.TemporaryDirectory() as folder:
+        for name in (CONFIG_FILE, WEIGHTS_FILE):
+            Path(folder, name).write_bytes(assets[name])
+        config = stated.get("pretrained_cfg", stated)
+        return _create(f"local-dir:{folder}", config, spec.size)
+
+
+def _create(name: str, config: Mapping[str, Any], size: int, **options: Any) -> Any:
+    if config.get("fixed_input_size"):
+        options["img_size"] = size
+    # Building draws initial weights; the caller's random stream should not move.
+    with torch.random.fork_rng(devices=[]):
+        return timm.create_model(name, pretrained=True, **options)
+
+
+@contextmanager
+def _blaming(spec: LearnerSpec) -> Iterator[None]:
+    try:
+        yield
+    except LearnerError:
+        raise
+    except Exception as error:
+        raise LearnerError(
+            f"{spec.backbone}: does not run at {spec.size} pixels "
+            f"({first_line(error)})."
+        ) from error
+
+
+def _weights_of(module: nn.Module) -> bytes:
+    # Cloned because safetensors refuses tensors that share memory.
+    return safetensors.torch.save(
+        {
+            name: value.detach().cpu().clone(memory_format=torch.contiguous_format)
+            for name, value in module.state_dict().items()
+            if isinstance(value, torch.Tensor)
+        }
+    )
+
+
+def _hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -1,0 +1,114 @@
+"""From what users name to learners."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from manyway.errors import LearnerError
+from manyway.learners import file_cache
+from manyway.learners.spec import PREPROCESSING, Learner, LearnerSpec, check_size
+
+if TYPE_CHECKING:
+    from torch.nn import Module
+
+DEFAULT_POOL = (
+    "vit_small_patch14_reg4_dinov2.lvd142m",
+    "vit_small_patch16_224.dino",
+    "mobilenetv3_large_100.ra_in1k",
+)
+
+
+@dataclass(frozen=True)
+class Backbone:
+    """A backbone with its input settings.
+
+    Parameters
+    ----------
+    source : str, path or torch.nn.Module
+        A timm name, a folder of timm weights, or a module that takes a normalised
+        batch of shape (n, 3, size, size).
+    size : int, optional
+        Input size in pixels. By default the backbone's own if that is at most 256,
+        else 224.
+    mean, std : three floats each, optional
+        Normalisation of pixels in [0, 1]. By default the backbone's own, or
+        ImageNet's if it states none.
+    """
+
+    source: "str | os.PathLike[str] | Module | Learner"
+    size: int | None = None
+    mean: tuple[float, float, float] | None = None
+    std: tuple[float, float, float] | None = None
+
+    def __post_init__(self) -> None:
+        if self.size is not None:
+            check_size(self.size)
+
+
+BackboneLike: TypeAlias = "str | os.PathLike[str] | Module | Backbone | Learner"
+Pool: TypeAlias = "BackboneLike | Iterable[BackboneLike] | None"
+
+
+def as_backbones(pool: Pool) -> list[Backbone]:
+    """Read the ``learners`` argument; ``name@size`` sets a size."""
+    given: Any = DEFAULT_POOL if pool is None else pool
+    entries = list(given) if isinstance(given, list | tuple) else [given]
+    if not entries:
+        raise LearnerError("no learners given. Name one, or leave the default.")
+    return [_as_backbone(entry) for entry in entries]
+
+
+def resolve_all(backbones: Iterable[Backbone]) -> list[Learner]:
+    """Learners with distinct names; one given twice counts once."""
+    learners: dict[str, Learner] = {}
+    for learner in {each.key: each for each in map(resolve, backbones)}.values():
+        if learner.spec.origin != "hub" and learner.spec.name in learners:
+            backbone = f"{learner.spec.backbone}-{len(learners) + 1}"
+            learner = replace(learner, spec=replace(learner.spec, backbone=backbone))
+        if learners.setdefault(learner.spec.name, learner) is not learner:
+            raise LearnerError(
+                f"{learner.spec.name}: given twice, with other settings."
+            )
+    return list(learners.values())
+
+
+def resolve(backbone: Backbone) -> Learner:
+    source = backbone.source
+    if isinstance(source, Learner):
+        return source
+    if isinstance(source, str) and not Path(source, "config.json").is_file():
+        name = source.removeprefix("hf-hub:").removeprefix("timm/")
+        if re.fullmatch(r"\w[\w.-]*", name):
+            return _resolve_name(name, backbone)
+    from manyway.learners import building
+
+    settings = (backbone.size, backbone.mean, backbone.std)
+    if isinstance(source, str | os.PathLike):
+        return building.from_folder(Path(source), *settings)
+    return building.from_module(source, *settings)
+
+
+def _resolve_name(name: str, backbone: Backbone) -> Learner:
+    settings = (backbone.size, backbone.mean, backbone.std)
+    request = repr((name, settings, PREPROCESSING)).encode()
+    entry = f"{hashlib.sha256(request).hexdigest()}.spec"
+    if kept := file_cache.recall(entry):
+        return Learner(LearnerSpec.from_json(kept.decode()))
+    from manyway.learners import building
+
+    learner = building.from_hub(name, *settings)
+    file_cache.keep(entry, learner.spec.to_json().encode())
+    return learner
+
+
+def _as_backbone(entry: Any) -> Backbone:
+    if isinstance(entry, Backbone):
+        return entry
+    sized = isinstance(entry, str) and re.fullmatch(r"(.+)@(\d+)", entry)
+    if sized and not Path(entry).is_dir():
+        return Backbone(sized[1], size=int(sized[2]))
+    return Backbone(entry)

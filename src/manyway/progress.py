@@ -1,0 +1,42 @@
+"""Progress bars on standard error, off unless a caller turns them on."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_shown = ContextVar("manyway_progress", default=False)
+
+
+@contextmanager
+def showing(shown: bool = True) -> Iterator[None]:
+    token = _shown.set(shown)
+    try:
+        yield
+    finally:
+        _shown.reset(token)
+
+
+def track(steps: Iterable[T], description: str, total: int) -> Iterator[T]:
+    """Pass ``steps`` through, drawing a bar if bars are on."""
+    if not _shown.get():
+        yield from steps
+        return
+    from rich import progress
+    from rich.console import Console
+
+    bar = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(elapsed_when_finished=True),
+        console=Console(stderr=True),
+        # On a terminal, results scroll above the bar.
+        redirect_stdout=sys.stdout.isatty(),
+        refresh_per_second=4,
+    )
+    with bar:
+        yield from bar.track(steps, total=total, description=description)

@@ -1,0 +1,1 @@
+"""Choosing a subset of learners."""
