@@ -34,7 +34,7 @@ def first_neighbour_levels(prototypes: Floats) -> list[Ints]:
 
 def folder_levels(places: Sequence[Sequence[str]]) -> list[Ints]:
     """The same form from the folders above each class, outermost first."""
-    levels = []
+    levels: list[Ints] = []
     for depth in range(max(map(len, places), default=0), 0, -1):
         names = ["/".join(place[:depth]) for place in places]
         clusters = np.unique(names, return_inverse=True)[1]

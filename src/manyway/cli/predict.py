@@ -72,8 +72,8 @@ def _write_csv(answers: "Iterable[Identification]", top: int) -> None:
         header += [f"label_{rank}", f"probability_{rank}"]
     _print_csv_row(header)
     for answer in answers:
-        ranked = [cell for label, p in answer.top for cell in (label, round(p, 6))]
-        ranked = ranked or [None] * 2 * top
+        cells = [cell for label, p in answer.top for cell in (label, round(p, 6))]
+        ranked = cells or [None] * 2 * top
         known = str(answer.known).lower()
         _print_csv_row([answer.path, *ranked[:2], known, answer.error, *ranked[2:]])
 

@@ -122,8 +122,7 @@ def measure(task: Task, view: View) -> Metric:
     means = task.class_means(lambda block: task.read(view, block))
     if len(task.labels) - task.classes < view.width:
         # One picture a class is implied by the others and their mean.
-        firsts = np.unique(task.labels, return_index=True)[1]
-        others = np.delete(np.arange(len(task.labels)), firsts)
+        others = np.delete(np.arange(len(task.labels)), task.firsts)
         labels = task.labels[others]
         residuals = task.read(view, others) - means[labels]
         rows = scatter_rows(residuals, labels, np.ones(task.classes, int))

@@ -24,8 +24,7 @@ def is_one_shot(task: Task) -> bool:
 
 
 def choose_without_held_out(task: Task, random: np.random.Generator) -> list[Choice]:
-    firsts = np.unique(task.labels, return_index=True)[1]
-    sample = np.sort(random.permutation(firsts)[:SAMPLE_CLASSES])
+    sample = np.sort(random.permutation(task.firsts)[:SAMPLE_CLASSES])
     level = crowding(task)
     shrinkage = at_crowding(level, SHRINKAGES)
     copies = task.source.augmentations if shrinkage < 1 else 0

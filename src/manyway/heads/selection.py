@@ -22,6 +22,7 @@ CONTEST = 1024
 # a ViT-S at 224 pixels.
 PRICE = 0.003
 _ENOUGH_FOR_SHRINKAGE = 400
+_ENOUGH_TO_DISMISS = 20
 NEGLIGIBLE = 0.03
 
 
@@ -93,7 +94,9 @@ def choose(contest: Contest, prior: Floats, price: float = PRICE) -> list[Choice
         contest.audition(view) for view in track(views, "Choosing", len(views))
     ]
     scores = against_rivals([each for _, each in auditions], contest.truth)
-    penalty = prior_penalty(prior)
+    penalty = prior_penalty(
+        prior * [not _is_blind(each, contest.truth) for _, each in auditions]
+    )
     costs = {view.learner: view.cost for view in views}
     names = list(costs)
 
@@ -134,6 +137,13 @@ def held_out_logits(choices: Sequence[Choice], task: Task, fold: Ints) -> Floats
         (cosines,) = choice.metric.held_out(task, fold, classes, [choice.shrinkage])
         total += np.float32(choice.weight) * cosines
     return total * shot_gain(task.without(fold))
+
+
+def _is_blind(scores: Floats, truth: Ints) -> bool:
+    """Whether enough pictures show that a view does no better than chance."""
+    leads = scores[np.arange(len(truth)), truth] - scores.mean(axis=1)
+    margin = 2 * leads.std() / len(leads) ** 0.5
+    return len(leads) >= _ENOUGH_TO_DISMISS and bool(leads.mean() <= margin + 1e-6)
 
 
 def _best_alone(scores: Floats, truth: Ints) -> int:

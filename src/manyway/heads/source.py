@@ -28,7 +28,7 @@ class View:
         return sum(stop - start for start, stop in self.parts)
 
     def take(self, features: Floats, rows: Ints | slice = slice(None)) -> Floats:
-        """This view's columns of its learner's features, copied, in float32 or better."""
+        """A copy of this view's columns, in float32 or better."""
         columns = [features[rows, start:stop] for start, stop in self.parts]
         return np.concatenate(
             columns, axis=1, dtype=np.promote_types(features.dtype, "f")

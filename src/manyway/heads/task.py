@@ -31,6 +31,11 @@ class Task:
     def counts(self) -> Ints:
         return np.bincount(self.labels)
 
+    @cached_property
+    def firsts(self) -> Ints:
+        """Each class's first picture."""
+        return np.unique(self.labels, return_index=True)[1]
+
     @property
     def classes(self) -> int:
         return len(self.counts)

@@ -26,7 +26,7 @@ def against_rivals(scores: Sequence[Floats], truth: Ints) -> Floats:
         centred = each - each.mean(axis=1, keepdims=True)
         np.maximum(threat, centred / max(float(centred.std()), 1e-12), out=threat)
     threat[rows, truth] = -np.inf
-    count = min(RIVALS, threat.shape[1] - 1)
+    count = min(RIVALS, len(threat[0]) - 1)
     rivals = np.argpartition(threat, -count, axis=1)[:, -count:]
     columns = np.column_stack([truth, rivals])
     return np.stack([np.take_along_axis(each, columns, axis=1) for each in scores])

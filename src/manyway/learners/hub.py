@@ -6,11 +6,14 @@ from contextlib import suppress
 from pathlib import Path
 
 import huggingface_hub
-from huggingface_hub.errors import LocalEntryNotFoundError
+from huggingface_hub import constants
 
 from manyway.errors import LearnerError, first_line
 
 WEIGHTS_FILE = "model.safetensors"
+
+# For programs that imported the client before manyway could set its switch.
+constants.HF_HUB_DISABLE_TELEMETRY = True
 
 
 def fetch_weights(repository: str, revision: str | None = None) -> Path:
@@ -43,15 +46,19 @@ def _download(repository: str, revision: str | None) -> Path:
     level = log.level
     log.setLevel(logging.ERROR)
     try:
+        # Asked once first: with no network, a download retries for half a minute.
+        address = huggingface_hub.hf_hub_url(
+            repository, WEIGHTS_FILE, revision=revision
+        )
+        huggingface_hub.get_hf_file_metadata(address, timeout=60)
         return Path(
             huggingface_hub.hf_hub_download(repository, WEIGHTS_FILE, revision=revision)
         )
     except Exception as error:  # The client lets its HTTP library's errors through.
-        offline = isinstance(error, LocalEntryNotFoundError)
-        cause = "huggingface.co cannot be reached" if offline else first_line(error)
         raise LearnerError(
-            f"{repository}: cannot fetch the weights ({cause}). Connect to the "
-            "network once, or give a folder of weights as the learner."
+            f"{repository}: cannot fetch the weights from huggingface.co "
+            f"({first_line(error)}). Connect to the network once, or give a folder of "
+            "weights as the learner."
         ) from error
     finally:
         log.setLevel(level)

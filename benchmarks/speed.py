@@ -1,0 +1,113 @@
+"""Files to features, against timm's usual loop on the same backbone and size."""
+
+import argparse
+import os
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import timm
+import torch
+from common import flatten, header, load_split, row
+from PIL import Image
+
+import manyway
+from manyway.learners.pool import DEFAULT_POOL
+
+SIZE = 224
+
+
+class Files(torch.utils.data.Dataset):
+    def __init__(self, paths, transform):
+        self.paths, self.transform = paths, transform
+
+    def __len__(self):
+        return len(self.paths)
+
+    def __getitem__(self, index):
+        return self.transform(Image.open(self.paths[index]).convert("RGB"))
+
+
+def usual_loop(name: str, device: str):
+    """Returns a function that times the loop over some files, in pictures a second."""
+    fixed = timm.get_pretrained_cfg(name).fixed_input_size
+    model = timm.create_model(
+        name, pretrained=True, num_classes=0, img_size=SIZE if fixed else None
+    )
+    config = timm.data.resolve_data_config({"input_size": (3, SIZE, SIZE)}, model=model)
+    transform = timm.data.create_transform(**config)
+    model.eval().to(device)
+
+    def rate(paths, workers: int, autocast: bool = False) -> float:
+        started = time.perf_counter()
+        loader = torch.utils.data.DataLoader(
+            Files(paths, transform), 32, num_workers=workers
+        )
+        with torch.inference_mode(), torch.autocast(device, torch.bfloat16, autocast):
+            for batch in loader:
+                model(batch.to(device)).cpu()
+        return len(paths) / (time.perf_counter() - started)
+
+    return rate
+
+
+def cold_cache_rate(embedder, paths) -> float:
+    with tempfile.TemporaryDirectory() as os.environ["MANYWAY_CACHE"]:
+        started = time.perf_counter()
+        embedder.transform(paths)
+        return len(paths) / (time.perf_counter() - started)
+
+
+def phone_photos(paths, folder: str) -> list[Path]:
+    """12-megapixel JPEGs with a sensor's grain, which is what makes them slow."""
+    grain = np.random.default_rng(0).integers(-5, 6, (3000, 4000, 1), dtype=np.int16)
+    photos = [Path(folder, f"{index}.jpg") for index in range(len(paths))]
+    for path, photo in zip(paths, photos, strict=True):
+        large = np.asarray(Image.open(path).convert("RGB").resize((4000, 3000)))
+        Image.fromarray((large + grain).clip(0, 255).astype(np.uint8)).save(
+            photo, quality=92
+        )
+    return photos
+
+
+def compare(name: str, inputs: dict[str, list[Path]], has_bf16: bool) -> None:
+    with tempfile.TemporaryDirectory() as os.environ["MANYWAY_CACHE"]:
+        embedder = manyway.Embedder(f"{name}@{SIZE}").fit()
+        warm_up = next(iter(inputs.values()))[:4]
+        embedder.transform(warm_up)
+    usual = usual_loop(name, embedder.extractor_.runtime.device)
+    usual(warm_up, 0)
+    for kind, paths in inputs.items():
+        eager, workers = max((usual(paths, workers), workers) for workers in (0, 2))
+        # Emulated bf16 is so slow that a few pictures show its rate.
+        autocast = usual(paths if has_bf16 else paths[:2], workers * has_bf16, True)
+        ours = cold_cache_rate(embedder, paths)
+        rates = [f"{rate:.1f}" for rate in (eager, autocast, ours)]
+        row(name, kind, *rates, f"{ours / eager:.1f}x", f"{ours / autocast:.1f}x")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("learners", nargs="*", default=DEFAULT_POOL)
+    parser.add_argument("--pictures", type=int, default=192)
+    parser.add_argument("--photos", type=int, default=64, help="12-megapixel ones")
+    options = parser.parse_args()
+
+    has_bf16 = torch.cuda.is_available() or torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    print(f"{torch.get_num_threads()} threads; bf16: {has_bf16}; pictures a second")
+    paths = flatten(load_split("cars").query)[0]
+    header("Backbone", "Files", "timm", "timm, bf16", "manyway", "Ratio", "To bf16")
+    with tempfile.TemporaryDirectory() as folder:
+        inputs = {
+            "256-pixel JPEG": paths[: options.pictures],
+            "12-megapixel JPEG": phone_photos(paths[: options.photos], folder),
+        }
+        for name in options.learners:
+            compare(
+                name, {kind: each for kind, each in inputs.items() if each}, has_bf16
+            )
+
+
+if __name__ == "__main__":
+    main()
