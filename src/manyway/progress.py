@@ -29,7 +29,7 @@ def track(steps: Iterable[T], description: str, total: int) -> Iterator[T]:
     from rich.console import Console
 
     bar = progress.Progress(
-        progress.TextColumn("{task.description}", markup=False),
+        progress.TextColumn("{task.description:<16}", markup=False),
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
         progress.TimeRemainingColumn(elapsed_when_finished=True),

@@ -12,8 +12,10 @@ from manyway.heads.priors import prior_weights
 from manyway.heads.selection import Contest, choose, held_out_logits
 from manyway.heads.state import ScoringState
 from manyway.heads.task import Task, draw_folds
+from manyway.heads.threads import one_thread_pool
 
 
+@one_thread_pool()
 def fit_adaptive(task: Task, seed: int | None = 0) -> Fitted:
     random = np.random.default_rng(seed)
     folds = draw_folds(task, random)

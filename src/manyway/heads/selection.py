@@ -11,6 +11,7 @@ from manyway.heads.metric import Metric, measure
 from manyway.heads.source import View
 from manyway.heads.state import Term
 from manyway.heads.task import Task
+from manyway.heads.threads import one_thread_pool
 from manyway.heads.weighing import against_rivals, prior_penalty, weigh
 from manyway.progress import track
 from manyway.selection.subsets import Subset, best_subset
@@ -87,6 +88,7 @@ class Contest:
         return Choice(metric, shrinkages[0]), scores[0]
 
 
+@one_thread_pool()
 def choose(contest: Contest, prior: Floats, price: float = PRICE) -> list[Choice]:
     """Weigh the views of those learners that earn their cost."""
     views = contest.task.source.views
