@@ -7,7 +7,7 @@ from baselines import easyfsl, logistic, tune_logistic
 from common import SETS, final_features, flatten, header, load_split, row, with_interval
 
 import manyway
-from manyway.benchmark.evaluation import calibration_error
+from manyway.fitting.outcomes import calibration_error
 
 EASYFSL_HEADS = ["PrototypicalNetworks", "SimpleShot"]
 

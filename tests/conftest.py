@@ -1,10 +1,10 @@
 import os
+import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-from support import DATA, SMALL
+from support import DATA, SMALL, by_class, command
 
 import manyway
 from manyway.benchmark.demo_task import write_demo_task
@@ -51,11 +51,35 @@ def model_file(model, tmp_path_factory):
     return path
 
 
+@pytest.fixture
+def shop(model_file, tmp_path):
+    """A model file that the test may change."""
+    return Path(shutil.copy(model_file, tmp_path / "shop.mw"))
+
+
+@pytest.fixture(scope="session")
+def hundred(tmp_path_factory):
+    """A hundred classes, of which the first twelve are ``glyphs``."""
+    folder = tmp_path_factory.mktemp("hundred")
+    write_demo_task(folder, 100)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def spare(hundred, glyphs):
+    """The support pictures of classes that ``model`` lacks."""
+    classes = by_class(hundred / "support")
+    return {
+        k: classes[k] for k in sorted(classes - by_class(glyphs / "support").keys())
+    }
+
+
 @pytest.fixture(scope="session")
 def cli():
-    def run(*arguments, ok=True, cwd=None, **environment):
+    def run(*arguments, ok=True, cwd=None, typed="", **environment):
         done = subprocess.run(
-            [Path(sys.executable).with_name("manyway"), *map(str, arguments)],
+            command(*arguments),
+            input=typed,
             capture_output=True,
             text=True,
             cwd=cwd,

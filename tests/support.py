@@ -1,6 +1,8 @@
 """Helpers that several test files share."""
 
+import hashlib
 import os
+import sys
 from io import BytesIO
 from pathlib import Path
 
@@ -9,6 +11,7 @@ from PIL import Image
 
 from manyway.heads.source import ArraySource, View
 from manyway.heads.task import Task
+from manyway.store.reading import read_model
 
 DATA = Path(
     os.environ.get("MANYWAY_DATA", Path(__file__).parents[2] / "shared" / "data")
@@ -88,3 +91,31 @@ def domains(count, classes):
         features = np.concatenate([world.draw(5)[0] for world in worlds])
         drawn.append((features, np.repeat(np.arange(count * classes), 5)))
     return drawn
+
+
+def enrolled(path):
+    """What a model file holds, with every stored row read: label to digests."""
+    contents = read_model(Path(path))
+    assert all(content for _, content in contents.shelved())
+    return {label: each.digests for label, each in contents.classes.items()}
+
+
+def digest(picture):
+    content = picture if isinstance(picture, bytes) else picture.read_bytes()
+    return hashlib.sha256(content).digest()
+
+
+def by_class(folder):
+    return {each.name: sorted(each.iterdir()) for each in sorted(folder.iterdir())}
+
+
+def burst_shot(path, seed):
+    """The same scene a moment later, as a JPEG's bytes."""
+    image, random = Image.open(path).convert("RGB"), np.random.default_rng(seed)
+    left, top, right, bottom = random.uniform(0, 0.03, 4) * np.tile(image.size, 2)
+    moved = image.crop((left, top, image.width - right, image.height - bottom))
+    return encoded(moved, "JPEG", quality=85)
+
+
+def command(*arguments):
+    return [str(Path(sys.executable).with_name("manyway")), *map(str, arguments)]

@@ -15,7 +15,6 @@ from support import SMALL, pictures_and_labels, smooth_picture
 
 import manyway
 from manyway import Classifier, ManywayError, ManywayWarning
-from manyway.benchmark.demo_task import write_demo_task
 from manyway.fitting import race
 from manyway.learners.engines.on_openvino import OpenVinoEngine
 from manyway.learners.pool import DEFAULT_POOL
@@ -164,12 +163,8 @@ def test_strangers_are_not_known(model, queries):
 
 
 @pytest.fixture(scope="module")
-def many_glyphs(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("many")
-    write_demo_task(folder, 100)
-    return pictures_and_labels(folder / "support"), pictures_and_labels(
-        folder / "query"
-    )
+def many_glyphs(hundred):
+    return [pictures_and_labels(hundred / each) for each in ("support", "query")]
 
 
 def test_one_picture_a_class_gains_from_augmented_copies(many_glyphs):

@@ -35,7 +35,14 @@ def test_a_model_needs_neither_its_pictures_nor_the_cache(cli, glyphs, tmp_path)
 def test_predict_and_evaluate_agree_with_python(cli, model, model_file, glyphs):
     paths, labels = pictures_and_labels(glyphs / "query")
     rows = rows_of(cli("predict", model_file, *paths, "--format=jsonl", "--top=3"))
-    assert list(rows[0]) == ["path", "label", "probability", "known", "top", "error"]
+    assert list(rows[0])[:6] == [
+        "path",
+        "label",
+        "probability",
+        "known",
+        "top",
+        "error",
+    ]
     assert [row["path"] for row in rows] == list(map(str, paths))
     assert [row["label"] for row in rows] == list(model.predict(paths))
     best = np.sort(model.predict_proba(paths))[:, :-4:-1]
@@ -53,11 +60,8 @@ def test_evaluate_counts_what_it_cannot_score(cli, model_file, glyphs, tmp_path)
     (folder / "digit-two" / "empty.png").touch()
     done = cli("evaluate", model_file, folder, "--json")
     result = json.loads(done.stdout)
-    assert (result["images"], result["not_enrolled"], result["unreadable"]) == (
-        11,
-        1,
-        1,
-    )
+    counts = [result[name] for name in ("images", "unknown_images", "unreadable")]
+    assert counts == [12, 1, 1]
     assert "stranger" in done.stderr and "empty.png" in done.stderr
 
 
@@ -123,7 +127,17 @@ def messy(tmp_path, glyphs, model_file):
         ("predict notes.txt good", "not a manyway model"),
         ("predict old.mw nowhere.jpg", "no such file"),
         ("predict old.mw empty", "no pictures found"),
-        ("evaluate old.mw one", "none of these classes"),
+        ("evaluate old.mw good --report notes.txt", "not a manyway report"),
+        ("audit old.mw --report old.mw", "not a manyway report"),
+        ("predict old.mw good --false-reject 5", "must be a fraction"),
+        ("predict old.mw good --coverage 90", "must be a fraction"),
+        ("add old.mw one/only", "no class folder"),
+        ("add notes.txt good", "not a manyway model"),
+        ("remove old.mw", "give classes"),
+        ("remove old.mw digit-one digit-on", "Did you mean 'digit-one'"),
+        ("remove old.mw --picture notes.txt", "not among the model's support"),
+        ("rename old.mw digit-one digit-two", "already has a class 'digit-two'"),
+        ("sync old.mw empty --yes", "no pictures found"),
         ("embed good -o old.mw --force", "not an .npz"),
         ("info nowhere.mw", "no such file"),
         ("demo one", "holds other files"),

@@ -9,7 +9,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import World, task_of
 
 from manyway import AdaptiveHead, ManywayError, PrototypeHead, SimpleShotHead
-from manyway.benchmark.evaluation import calibration_error
+from manyway.fitting.outcomes import calibration_error
 from manyway.heads import fairness
 from manyway.heads.adaptive import fit_adaptive
 from manyway.heads.metric import measure
@@ -130,7 +130,7 @@ def test_confidence_and_expected_accuracy_hold_on_new_pictures(head):
     # Held-out pictures face means of fewer pictures, so the estimate errs low.
     assert -0.08 < fitted.expected_accuracy_ - right.mean() < 0.02
     assert calibration_error(probabilities.max(axis=1), right) < 0.06
-    assert 0.02 < np.mean(familiarity < fitted.state_.threshold) < 0.09
+    assert 0.02 < np.mean(familiarity < fitted.state_.confidence.threshold(0.05)) < 0.09
 
 
 def test_random_labels_are_not_believed():

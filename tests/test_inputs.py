@@ -1,12 +1,13 @@
 """Finding pictures, naming their classes, and reading arrays."""
 
+import os
 import unicodedata
 
 import numpy as np
 import pytest
 from support import smooth_picture
 
-from manyway.errors import ManywayError, ManywayWarning, PictureError
+from manyway.errors import ManywayError, ManywayWarning, PictureError, strictly
 from manyway.images.labelled import find_labelled
 from manyway.images.pictures import as_sources, read
 
@@ -53,43 +54,67 @@ def test_litter_and_link_loops_are_passed_over(tmp_path):
     ]
 
 
-@pytest.mark.parametrize("odd", ["loose.jpg", "empty/notes.txt"])
+@pytest.mark.parametrize("odd", ["loose.jpg", "empty/.keep"])
 def test_what_is_left_out_is_named(tmp_path, odd):
     lay_out(tmp_path, "a/1.jpg", "b/1.jpg", odd)
     with pytest.warns(ManywayWarning, match=odd.split("/")[0]):
         assert find_labelled([tmp_path]).labels == ["a", "b"]
 
 
-def test_train_and_test_are_not_merged(tmp_path):
-    lay_out(tmp_path, "train/a/1.jpg", "test/a/1.jpg")
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("train/a/1.jpg", "test/a/1.jpg"),
+        ("Train/a/1.jpg", "Train/b/1.jpg", "test/1.jpg"),
+        ("set/train/a/1.jpg", "set/val/a/1.jpg"),
+        ("a/train/1.jpg", "a/test/1.jpg"),
+    ],
+)
+def test_train_and_test_are_not_merged(tmp_path, names):
+    lay_out(tmp_path, *names)
     with pytest.raises(ManywayError, match="training and a test split"):
         find_labelled([tmp_path])
 
 
-def test_table_paths_are_relative_to_the_table(tmp_path):
-    table = tmp_path / "labels.csv"
-    table.write_text(
-        '\ufeffLabel,Path\n007,x/1.jpg\n,\n"N,A",2.jpg\nNA,3.jpg\n', "utf-8"
-    )
-    found = find_labelled([table])
-    assert found.labels == ["007", "N,A", "NA"]
-    assert found.paths == [tmp_path / name for name in ("x/1.jpg", "2.jpg", "3.jpg")]
+def test_a_class_may_be_called_train(tmp_path):
+    lay_out(tmp_path, "train/1.jpg", "test/1.jpg", "tram/1.jpg")
+    assert find_labelled([tmp_path]).labels == ["test", "train", "tram"]
 
 
-@pytest.mark.parametrize(
-    ("content", "cause"),
-    [
-        (b"file,class\n1.jpg,a\n", "path and label"),
-        (b"path,label\n1.jpg,\n", "line 2"),
-        (b"path,label\n1.jpg,red,large\n", "line 2"),
-        (b"path,label\n1.jpg,caf\xe9\n", "UTF-8"),
-        (b"path,label\n", "no pictures"),
-    ],
-)
-def test_unclear_tables_name_the_cause(tmp_path, content, cause):
-    (tmp_path / "labels.csv").write_bytes(content)
-    with pytest.raises(ManywayError, match=cause):
-        find_labelled([tmp_path / "labels.csv"])
+def test_a_link_above_the_root_brings_in_no_neighbours(tmp_path):
+    lay_out(tmp_path, "root/a/1.jpg", "root/b/1.jpg", "private/1.jpg")
+    (tmp_path / "root/a/up").symlink_to(tmp_path)
+    (tmp_path / "root/c").symlink_to(tmp_path / "private")
+    assert find_labelled([tmp_path / "root"]).labels == ["a", "b", "c"]
+
+
+def test_pictures_are_known_by_content_and_other_files_are_named(tmp_path):
+    lay_out(tmp_path, "a/1.jpg", "b/1.NEF", "b/notes.txt", "b/desktop.ini")
+    (tmp_path / "b/notes.txt").write_text("BMW, P1 and others")
+    smooth_picture().save(tmp_path / "a/download", "WEBP")
+    with pytest.warns(ManywayWarning, match=r"not pictures: \S+notes.txt.$"):
+        found = find_labelled([tmp_path]).paths
+    assert [path.name for path in found] == ["1.jpg", "download", "1.NEF"]
+    with pytest.raises(PictureError, match="Export it as a JPEG"):
+        read(found[2])
+
+
+def test_links_that_lead_nowhere_and_pipes_are_errors_not_hangs(tmp_path):
+    (tmp_path / "a").mkdir()
+    (tmp_path / "a/loop.jpg").symlink_to("loop.jpg")
+    (tmp_path / "a/lost.jpg").symlink_to("gone.jpg")
+    os.mkfifo(tmp_path / "a/pipe.jpg")
+    paths = find_labelled([tmp_path]).paths
+    for path, cause in zip(paths, ["links", "No such", "not a file"], strict=True):
+        with pytest.raises(PictureError, match=cause):
+            read(path)
+
+
+@pytest.mark.parametrize("odd", ["loose.jpg", "empty/.keep"])
+def test_strict_stops_where_something_is_left_out(tmp_path, odd):
+    lay_out(tmp_path, "a/1.jpg", "b/1.jpg", odd)
+    with strictly(True), pytest.raises(ManywayError, match=odd.split("/")[0]):
+        find_labelled([tmp_path])
 
 
 def test_floats_from_zero_to_one_are_the_same_picture():

@@ -14,9 +14,10 @@ os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 if TYPE_CHECKING:
     from manyway.classifier import Classifier, load
     from manyway.embedder import Embedder
-    from manyway.fitting.model import Identification
+    from manyway.fitting.answers import Identification
     from manyway.heads.estimator import AdaptiveHead, PrototypeHead, SimpleShotHead
     from manyway.learners.pool import Backbone
+    from manyway.report.page import write_report
 
 __all__ = [
     "AdaptiveHead",
@@ -29,6 +30,7 @@ __all__ = [
     "PrototypeHead",
     "SimpleShotHead",
     "load",
+    "write_report",
 ]
 
 # Loaded on first use: scikit-learn alone would add a second to `manyway --help`.
@@ -37,10 +39,11 @@ _HOMES = {
     "Backbone": "manyway.learners.pool",
     "Classifier": "manyway.classifier",
     "Embedder": "manyway.embedder",
-    "Identification": "manyway.fitting.model",
+    "Identification": "manyway.fitting.answers",
     "PrototypeHead": "manyway.heads.estimator",
     "SimpleShotHead": "manyway.heads.estimator",
     "load": "manyway.classifier",
+    "write_report": "manyway.report.page",
 }
 
 

@@ -40,3 +40,13 @@ def softmax(logits: Floats) -> Floats:
     """Row-wise softmax, here so that predicting need not import SciPy."""
     weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
     return weights / weights.sum(axis=-1, keepdims=True)
+
+
+def group_sums(rows: Floats, groups: Ints, count: int) -> Floats:
+    """Sum the rows of each group: (n, d) to (count, d)."""
+    # Late, so that predicting need not import SciPy.
+    from scipy.sparse import coo_array
+
+    ones = np.ones(len(groups), rows.dtype)
+    members = coo_array((ones, (groups, np.arange(len(groups)))), (count, len(groups)))
+    return members.tocsr() @ rows

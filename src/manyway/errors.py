@@ -1,6 +1,11 @@
 """What manyway raises and warns of. Messages name the input, the cause and the fix."""
 
 import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_strict = ContextVar("manyway_strict", default=False)
 
 
 class ManywayError(ValueError):
@@ -25,6 +30,32 @@ class ManywayWarning(UserWarning):
 
 def warn(message: str) -> None:
     warnings.warn(message, ManywayWarning, stacklevel=2)
+
+
+def leave_out(fault: str) -> None:
+    """Say what the work goes on without, or stop there if the caller is strict."""
+    stop_if_strict(fault)
+    warn(f"left out {fault}")
+
+
+def stop_if_strict(fault: str) -> None:
+    if _strict.get():
+        raise ManywayError(fault)
+
+
+@contextmanager
+def strictly(strict: bool) -> Iterator[None]:
+    token = _strict.set(strict)
+    try:
+        yield
+    finally:
+        _strict.reset(token)
+
+
+def some_of(names: Sequence[object], most: int = 5) -> str:
+    """The first few names, and how many more there are."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(map(str, names[:most])) + more
 
 
 def first_line(error: BaseException) -> str:

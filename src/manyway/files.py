@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from manyway.errors import ManywayError
@@ -21,11 +21,17 @@ def check_writable(path: Path) -> None:
         raise ManywayError(f"{path}: no permission to write in {folder}.")
 
 
+def draft_prefix(path: Path) -> str:
+    return f".{path.name}.draft-"
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that takes ``path``'s place if the block succeeds."""
     path = path.resolve()
-    with tempfile.TemporaryDirectory(prefix=".manyway-", dir=path.parent) as folder:
+    with tempfile.TemporaryDirectory(
+        prefix=draft_prefix(path), dir=path.parent
+    ) as folder:
         draft = Path(folder) / path.name
         yield draft
         with draft.open("rb+") as written:
@@ -34,3 +40,10 @@ def replacing(path: Path) -> Iterator[Path]:
             # A file that its owner made private must not come back public.
             shutil.copymode(path, draft)
         draft.replace(path)
+    # The new name must outlast a power cut. Windows cannot open a folder, nor needs to.
+    with suppress(OSError):
+        handle = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(handle)
+        finally:
+            os.close(handle)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from manyway.arrays import Floats, Ints, blocks, unit
+from manyway.arrays import Floats, Ints, blocks, group_sums, unit
 
 
 def first_neighbour_levels(prototypes: Floats) -> list[Ints]:
@@ -41,13 +41,6 @@ def folder_levels(places: Sequence[Sequence[str]]) -> list[Ints]:
         if clusters.max() > 0:
             levels.append(clusters)
     return levels
-
-
-def group_sums(rows: Floats, groups: Ints, count: int) -> Floats:
-    """Sum the rows of each group: (n, d) to (count, d)."""
-    ones = np.ones(len(groups), rows.dtype)
-    members = coo_array((ones, (groups, np.arange(len(groups)))), (count, len(groups)))
-    return members.tocsr() @ rows
 
 
 def _link_nearest(points: Floats) -> Ints:

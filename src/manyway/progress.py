@@ -1,7 +1,7 @@
 """Progress bars on standard error, off unless a caller turns them on."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
@@ -20,9 +20,14 @@ def showing(shown: bool = True) -> Iterator[None]:
         _shown.reset(token)
 
 
-def track(steps: Iterable[T], description: str, total: int) -> Iterator[T]:
+def track(
+    steps: Iterable[T],
+    description: str,
+    total: int,
+    size: Callable[[T], int] = lambda _: 1,
+) -> Iterator[T]:
     """Pass ``steps`` through, drawing a bar if bars are on."""
-    if not _shown.get():
+    if not (_shown.get() and total):
         yield from steps
         return
     from rich import progress
@@ -39,4 +44,7 @@ def track(steps: Iterable[T], description: str, total: int) -> Iterator[T]:
         refresh_per_second=4,
     )
     with bar:
-        yield from bar.track(steps, total=total, description=description)
+        task = bar.add_task(description, total=total)
+        for step in steps:
+            bar.advance(task, size(step))
+            yield step

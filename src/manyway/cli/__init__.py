@@ -6,7 +6,18 @@ import warnings
 
 import typer
 
-from manyway.cli import demo, embed, evaluate, fit, info, predict
+from manyway.cli import (
+    audit,
+    changes,
+    demo,
+    embed,
+    evaluate,
+    fit,
+    info,
+    predict,
+    refit,
+    sync,
+)
 from manyway.cli.text import say
 from manyway.errors import ManywayError, ManywayWarning
 from manyway.progress import showing
@@ -23,6 +34,13 @@ for command in (
     fit.fit,
     predict.predict,
     evaluate.evaluate,
+    audit.audit,
+    changes.add,
+    changes.remove,
+    changes.rename,
+    changes.relabel,
+    sync.sync,
+    refit.refit,
     embed.embed,
     info.info,
 ):

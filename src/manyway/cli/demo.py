@@ -21,8 +21,9 @@ def demo(
 ) -> None:
     """Draw character classes, learn them, and compare with plain prototypes."""
     from manyway.benchmark.demo_task import write_demo_task
-    from manyway.benchmark.evaluation import evaluate
     from manyway.benchmark.glyphs import SIZE
+    from manyway.fitting.answers import Question
+    from manyway.fitting.evaluation import evaluate
     from manyway.fitting.fit import fit_model
     from manyway.fitting.summary import summarise
     from manyway.images.labelled import find_labelled
@@ -39,20 +40,25 @@ def demo(
     pool = [f"{name}@{SIZE}" for name in DEFAULT_POOL]
     model = fit_model(support.paths, support.labels, pool=pool, engine=engine)
     model.save(folder / "demo.mw")
-    ours = evaluate(model, queries)
+    ours = evaluate(model, queries.paths, queries.labels, Question())
     baseline = fit_model(
         support.paths, support.labels, method="prototypes", pool=pool[0], engine=engine
     )
-    plain = evaluate(baseline, queries)
+    plain = evaluate(baseline, queries.paths, queries.labels, Question())
 
     print_summary(summarise(model.contents))
     print(f"\nOn {ours.images} characters, each in a font its class has not seen:")
     print(f"  plain prototypes  {plain.accuracy:6.1%}")
     print(f"  manyway           {ours.accuracy:6.1%}")
-    saved, one, every = (
+    saved, one, every, page = (
         for_terminal(shlex.quote(str(path)))
-        for path in (folder / "demo.mw", queries.paths[0], folder / "query")
+        for path in (
+            folder / "demo.mw",
+            queries.paths[0],
+            folder / "query",
+            folder / "report.html",
+        )
     )
     print("\nTry it:")
     print(f"  manyway predict {saved} {one} --top 3")
-    print(f"  manyway evaluate {saved} {every}")
+    print(f"  manyway evaluate {saved} {every} --report {page}")

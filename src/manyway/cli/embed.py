@@ -8,10 +8,12 @@ import typer
 from manyway.cli.options import (
     Engine,
     Force,
+    LabelColumn,
     Learners,
+    PathColumn,
     Paths,
     check_replaceable,
-    expand,
+    labelled,
 )
 from manyway.cli.text import for_terminal
 from manyway.errors import ManywayError
@@ -23,20 +25,25 @@ def embed(
     output: Annotated[Path, typer.Option("--output", "-o", help="The .npz to write.")],
     learners: Learners = None,
     engine: Engine = "auto",
+    path_column: PathColumn = None,
+    label_column: LabelColumn = None,
     force: Force = False,
 ) -> None:
     """Write pictures' features to a NumPy file."""
     import numpy as np
 
     from manyway.fitting import embedding
-    from manyway.images.labelled import find_labelled
+    from manyway.images.folders import Listing
+    from manyway.images.labelled import is_table
     from manyway.learners.extractor import Extractor
     from manyway.learners.pool import as_backbones, resolve_all
 
     pictures: list[Path] = []
     for path in paths:
-        is_table = path.suffix.lower() == ".csv"
-        pictures += find_labelled([path]).paths if is_table else expand([path])
+        if is_table(path):
+            pictures += labelled([path], path_column, label_column).paths
+        else:
+            pictures += Listing([path])
     check_writable(output)
     if output.exists() and output.stat().st_size and not zipfile.is_zipfile(output):
         raise ManywayError(f"{output}: exists and is not an .npz. Choose another name.")

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 import typer
 
 from manyway.cli.options import AsJson, ModelPath
-from manyway.cli.text import for_terminal
+from manyway.cli.text import counted, for_terminal, print_facts
 
 
 def info(
@@ -20,7 +20,7 @@ def info(
 
     contents = read_model(model)
     summary = summarise(contents)
-    classes = list(zip(contents.labels.tolist(), contents.shots, strict=True))
+    classes = [(label, contents.shots(label)) for label in contents.classes]
     if as_json:
         listed = [{"label": label, "images": shots} for label, shots in classes]
         print(json.dumps(summary | ({"labels": listed} if labels else {}), indent=2))
@@ -37,6 +37,10 @@ def print_summary(summary: dict[str, Any]) -> None:
         ("Pictures", f"{summary['images']:,} ({' to '.join(map(str, shots))} a class)"),
         ("Method", summary["method"]),
     ]
+    if summary["near_duplicates"]:
+        lines.append(
+            ("Near-duplicates", f"{summary['near_duplicates']:,}, counted once")
+        )
     if summary["branches"]:
         lines.append(("Branches", str(summary["branches"])))
     for learner in sorted(summary["learners"], key=lambda each: not each["kept"]):
@@ -51,6 +55,11 @@ def print_summary(summary: dict[str, Any]) -> None:
     if (accuracy := summary["expected_accuracy"]) is None:
         expected = "unknown: too few classes have a second picture to test on"
     else:
-        expected = f"{accuracy:.1%} on {summary['held_out_images']:,} held-out pictures"
-    for heading, text in [*lines, ("Expected accuracy", expected)]:
-        print(f"{heading:<18} {for_terminal(text)}")
+        kind = "field" if summary["calibrated_on_field"] else "held-out"
+        expected = f"{accuracy:.1%} on {summary['held_out_images']:,} {kind} pictures"
+    lines.append(("Expected accuracy", expected))
+    if (caught := summary["expected_unknowns_rejected"]) is not None:
+        lines.append(("Unknowns caught", f"{caught:.0%} of held-out classes' pictures"))
+    if changed := summary["changed_since_fit"]:
+        lines.append(("Changed since", counted(changed, "picture")))
+    print_facts(lines)

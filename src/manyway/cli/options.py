@@ -1,17 +1,22 @@
 """Arguments that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from manyway.errors import ManywayError
 
+if TYPE_CHECKING:
+    from manyway.fitting.model import Model
+    from manyway.images.labelled import Labelled
+
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
 Images = Annotated[
     list[Path],
     typer.Argument(
-        metavar="IMAGES...", help="Folders of class folders, or CSVs of path and label."
+        metavar="IMAGES...",
+        help="Folders of class folders, or tables of path and label.",
     ),
 ]
 Paths = Annotated[
@@ -29,18 +34,50 @@ Learners = Annotated[
 Engine = Annotated[str, typer.Option(help="auto, openvino or torch.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace an earlier output.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Strict = Annotated[
+    bool, typer.Option("--strict", help="Stop rather than go on without a picture.")
+]
+PathColumn = Annotated[
+    str | None, typer.Option(metavar="NAME", help="A label table's column of paths.")
+]
+LabelColumn = Annotated[
+    str | None, typer.Option(metavar="NAME", help="A label table's column of labels.")
+]
+FalseReject = Annotated[
+    float,
+    typer.Option(help="The share of enrolled classes' pictures to call unknown."),
+]
+Coverage = Annotated[
+    float,
+    typer.Option(help="The share of shortlists that should hold the right class."),
+]
+Report = Annotated[
+    Path | None, typer.Option(metavar="FILE.html", help="Write a page about it too.")
+]
 
 
-def expand(paths: list[Path]) -> list[Path]:
-    """The files named, and the pictures below the folders named."""
-    from manyway.images.folders import pictures_in
+def labelled(
+    images: list[Path],
+    path_column: str | None,
+    label_column: str | None,
+    model: "Model | None" = None,
+) -> "Labelled":
+    """With a ``model``, folders are named as its classes are."""
+    from manyway.fitting.labels import Names
+    from manyway.images.labelled import find_labelled
+    from manyway.images.tables import Columns
 
-    found = []
-    for path in paths:
-        if not path.exists():
-            raise ManywayError(f"{path}: no such file or folder.")
-        found += pictures_in(path) if path.is_dir() else [path]
-    return found
+    known = Names(model.contents).spelt if model else ()
+    return find_labelled(images, known, Columns(path_column, label_column))
+
+
+def open_to_change(path: Path, engine: str = "auto") -> "Model":
+    from manyway.fitting.model import Model
+    from manyway.store.model_file import check_destination
+
+    model = Model.load(path, engine)
+    check_destination(path)
+    return model
 
 
 def check_replaceable(output: Path, force: bool) -> None:

@@ -1,19 +1,21 @@
 import csv
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable
+from contextlib import closing
 from dataclasses import asdict
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from manyway.cli.options import Engine, ModelPath, Paths, expand
+from manyway.cli.options import Coverage, Engine, FalseReject, ModelPath, Paths, Strict
 from manyway.cli.text import for_spreadsheet, for_terminal
-from manyway.errors import ManywayError, warn
+from manyway.errors import ManywayError, strictly, warn
+from manyway.rates import COVERAGE, FALSE_REJECT
 
 if TYPE_CHECKING:
-    from manyway.fitting.model import Identification
+    from manyway.fitting.answers import Identification
 
 _WIDEST_COLUMN = 100
 
@@ -32,32 +34,51 @@ def predict(
         int | None,
         typer.Option(min=1, help="Classes to list: by default 5 in jsonl, else 1."),
     ] = None,
+    false_reject: FalseReject = FALSE_REJECT,
+    coverage: Coverage = COVERAGE,
+    evidence: Annotated[
+        int, typer.Option(min=0, help="Nearest support pictures to name; not in csv.")
+    ] = 0,
     engine: Engine = "auto",
+    strict: Strict = False,
 ) -> None:
     """Classify pictures, one row each."""
+    from manyway.fitting.answers import Question, identify
     from manyway.fitting.model import Model
+    from manyway.images.folders import Listing
 
     opened = Model.load(model, engine)
-    pictures, labels = expand(paths), opened.contents.labels.tolist()
+    pictures, labels = Listing(paths), list(opened.contents.classes)
     top = min(top or (5 if form is Format.jsonl else 1), len(labels))
-    errors = []
+    question = Question(
+        top=top, false_reject=false_reject, coverage=coverage, evidence=evidence
+    )
+    unread, first_fault = 0, ""
 
-    def answers() -> "Iterable[Identification]":
-        for answer in opened.identify(pictures, top):
+    def answers() -> "Generator[Identification]":
+        nonlocal unread, first_fault
+        for answer in identify(opened.contents, opened.extractor, pictures, question):
             if answer.error:
-                errors.append(f"{answer.path}: {answer.error}")
+                unread += 1
+                first_fault = first_fault or f"{answer.path}: {answer.error}"
             yield answer
+            sys.stdout.flush()
 
-    if form is Format.jsonl:
-        _write_jsonl(answers())
-    elif form is Format.csv:
-        _write_csv(answers(), top)
-    else:
-        _write_table(answers(), _width(pictures), _width([*labels, "label"]))
-    if len(errors) == len(pictures):
-        raise ManywayError(f"no picture could be read. {errors[0]}")
-    if errors:
-        warn(f"{len(errors)} of {len(pictures)} pictures not read, such as {errors[0]}")
+    with strictly(strict), closing(answers()) as rows:
+        if form is Format.jsonl:
+            _write_jsonl(rows)
+        elif form is Format.csv:
+            _write_csv(rows, top)
+        else:
+            widths = (
+                pictures.longest,
+                max(len(str(each)) for each in [*labels, "label"]),
+            )
+            _write_table(rows, *(min(width, _WIDEST_COLUMN) for width in widths))
+    if unread == len(pictures):
+        raise ManywayError(f"no picture could be read. {first_fault}")
+    if unread:
+        warn(f"{unread} of {len(pictures)} pictures not read, such as {first_fault}")
 
 
 def _write_jsonl(answers: "Iterable[Identification]") -> None:
@@ -95,7 +116,6 @@ def _write_table(
             name = f"{for_terminal(label):<{label_width}}"
             print(f"{path:<{path_width}}  {name}  {chance:>11.1%}  {known}".rstrip())
             path = known = ""
-
-
-def _width(cells: Iterable[object]) -> int:
-    return min(max(len(str(cell)) for cell in cells), _WIDEST_COLUMN)
+        for each in answer.evidence:
+            note = f"like {each.path or each.id} ({each.label}, {each.similarity:.2f})"
+            print(f"{'':<{path_width}}    {for_terminal(note)}")

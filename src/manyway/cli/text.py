@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Iterable
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
@@ -17,6 +18,16 @@ def for_spreadsheet(value: object) -> object:
         return value
     shown = for_terminal(value)
     return f"'{shown}" if shown.lstrip().startswith(("=", "+", "-", "@")) else shown
+
+
+def counted(count: int, noun: str) -> str:
+    plural = "es" if noun.endswith("s") else "s"
+    return f"{count:,} {noun}{'' if count == 1 else plural}"
+
+
+def print_facts(facts: Iterable[tuple[str, object]]) -> None:
+    for heading, text in facts:
+        print(f"{heading:<18} {for_terminal(text)}")
 
 
 def say(message: str) -> None:

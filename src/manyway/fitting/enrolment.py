@@ -1,29 +1,45 @@
-"""Support pictures embedded once, with their features spilled to disk."""
+"""Pictures embedded once, with their features spilled to disk."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from manyway.arrays import Floats, Ints
+from manyway.errors import ManywayError, leave_out, stop_if_strict
 from manyway.fitting.embedding import embed
 from manyway.fitting.views import views_of
 from manyway.heads.source import View
 from manyway.images.augment import AUGMENTATIONS
 from manyway.images.labelled import printable
-from manyway.images.pictures import Source, path_of
+from manyway.images.pictures import Source, describe, path_of
 from manyway.learners.extractor import Extractor
 from manyway.learners.spec import Learner
 from manyway.progress import track
-from manyway.store.contents import Support, SupportPicture
+from manyway.store.contents import Picture
+from manyway.store.shelf import THUMBNAIL, Key, Shelf, features_kind
+
+
+@dataclass
+class _Spill:
+    """A shelf's layer, with no hold on the pictures themselves."""
+
+    rows: dict[bytes, int] = field(default_factory=dict)
+    features: dict[str, Floats] = field(default_factory=dict)
+    # Thumbnails, and the features of augmented copies.
+    small: dict[Key, bytes] = field(default_factory=dict)
+
+    def get(self, key: Key, /) -> bytes | None:
+        digest, kind = key
+        if kind in self.features and digest in self.rows:
+            return self.features[kind][self.rows[digest]].tobytes()
+        return self.small.get(key)
 
 
 class Enrolment:
     """A feature source with one row for each of ``sources``, readable or not."""
-
-    augmentations = AUGMENTATIONS
 
     def __init__(
         self,
@@ -35,17 +51,37 @@ class Enrolment:
         self.sources, self.learners, self._extractor = sources, learners, extractor
         self.views = views_of(learners)
         self.digests: list[bytes] = []
-        self.thumbnails: list[bytes] = []
         self.errors: dict[int, str] = {}
-        self._copies: dict[tuple[int, int], dict[int, Floats]] = {}
-        self._positions = {each.spec.name: at for at, each in enumerate(learners)}
-        self.features = self._embed(description)
+        self._spill = _Spill()
+        self.shelf = Shelf(self._spill)
+        self._embed(description)
 
     def read(self, view: View, rows: Ints, augmentation: int = 0) -> Floats:
-        learner = self._positions[view.learner]
+        kind = features_kind(view.learner, augmentation)
         if augmentation == 0:
-            return view.take(self.features[learner], rows)
-        return view.take(self._augmented(learner, rows.tolist(), augmentation))
+            return view.take(self._spill.features[kind], rows)
+        self.embed_copies(view.learner, rows.tolist())
+        copies = [self.shelf[self.digests[row], kind] for row in rows]
+        return view.take(np.stack([np.frombuffer(each, "<f2") for each in copies]))
+
+    def features(self, rows: Ints) -> dict[str, Floats]:
+        """Whole rows, by learner."""
+        names = [learner.spec.name for learner in self.learners]
+        return {name: self._spill.features[features_kind(name)][rows] for name in names}
+
+    def copies(self, view: View, rows: Ints) -> Ints:
+        return np.full(len(rows), AUGMENTATIONS)
+
+    def embed_copies(self, name: str, rows: Sequence[int]) -> None:
+        learners = [each for each in self.learners if each.spec.name == name]
+        for copy in range(1, AUGMENTATIONS + 1):
+            keys = {(self.digests[row], features_kind(name, copy)): row for row in rows}
+            if missing := [key for key in keys if key not in self._spill.small]:
+                sources = [self.sources[keys[key]] for key in missing]
+                features = embed(sources, learners, self._extractor, "<f2", copy)
+                self._spill.small.update(
+                    zip(missing, map(bytes, features), strict=True)
+                )
 
     def usable(self, labels: Ints) -> Ints:
         """The rows that were read, less repeats of a picture within its class."""
@@ -55,60 +91,44 @@ class Enrolment:
                 firsts.setdefault(key, row)
         return np.fromiter(firsts.values(), np.intp)
 
-    def support(self, rows: Ints, labels: Ints) -> Support:
-        """What a model keeps of these rows, with no hold on the pictures."""
-        paths = [path_of(source) for source in self.sources]
-        return _Enrolled(
-            rows, labels, paths, self.digests, self.thumbnails, self.features
-        )
+    def picture(self, row: int) -> Picture:
+        return picture_of(self.sources[row], self.digests[row])
 
-    def _embed(self, description: str) -> list[Floats]:
+    def report_faults(self, none_is_error: bool = True) -> None:
+        """Name each picture that could not be read."""
+        faults = [
+            f"{describe(self.sources[row], row)}: {error}"
+            for row, error in self.errors.items()
+        ]
+        if none_is_error and faults and len(faults) == len(self.sources):
+            raise ManywayError(f"no picture could be read. {faults[0]}")
+        for fault in faults:
+            leave_out(fault)
+
+    def _embed(self, description: str) -> None:
+        if not self.sources:
+            return
         stream = self._extractor.stream(self.sources, self.learners, thumbnails=True)
-        widths = [learner.spec.width for learner in self.learners]
-        blank = [np.zeros(width, "<f2") for width in widths]
+        specs = [learner.spec for learner in self.learners]
+        blank = [np.zeros(spec.width, "<f2") for spec in specs]
         with ExitStack() as stack:
-            files = [stack.enter_context(tempfile.TemporaryFile()) for _ in widths]
+            files = [stack.enter_context(tempfile.TemporaryFile()) for _ in specs]
             for row, each in enumerate(track(stream, description, len(self.sources))):
                 self.digests.append(each.digest)
-                self.thumbnails.append(each.thumbnail)
                 if each.error:
                     self.errors[row] = each.error
+                    stop_if_strict(f"{describe(self.sources[row], row)}: {each.error}")
+                else:
+                    self._spill.rows[each.digest] = row
+                    self._spill.small[each.digest, THUMBNAIL] = each.thumbnail
                 for file, features in zip(files, each.features or blank, strict=True):
                     file.write(features.tobytes())
-            return [
-                np.memmap(file, "<f2", "r", shape=(len(self.sources), width))
-                for file, width in zip(files, widths, strict=True)
-            ]
-
-    def _augmented(self, learner: int, rows: list[int], augmentation: int) -> Floats:
-        copies = self._copies.setdefault((learner, augmentation), {})
-        if missing := [row for row in rows if row not in copies]:
-            features = embed(
-                [self.sources[row] for row in missing],
-                [self.learners[learner]],
-                self._extractor,
-                augmentation=augmentation,
-            )
-            copies.update(zip(missing, features, strict=True))
-        return np.stack([copies[row] for row in rows])
+            for file, spec in zip(files, specs, strict=True):
+                self._spill.features[features_kind(spec.name)] = np.asarray(
+                    np.memmap(file, "<f2", "r", shape=(len(self.sources), spec.width))
+                )
 
 
-@dataclass(frozen=True)
-class _Enrolled(Support):
-    rows: Ints
-    labels: Ints
-    paths: Sequence[str | None]
-    digests: Sequence[bytes]
-    thumbnails: Sequence[bytes]
-    features: Sequence[Floats]
-
-    def __iter__(self) -> Iterator[SupportPicture]:
-        for row, label in zip(self.rows.tolist(), self.labels.tolist(), strict=True):
-            path = self.paths[row]
-            yield SupportPicture(
-                label,
-                path and printable(path),
-                self.digests[row],
-                self.thumbnails[row],
-                [np.asarray(each[row]) for each in self.features],
-            )
+def picture_of(source: Source, digest: bytes) -> Picture:
+    path = path_of(source)
+    return Picture(digest, path and printable(path))

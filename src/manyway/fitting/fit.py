@@ -5,77 +5,85 @@ from typing import Any
 
 import numpy as np
 
-from manyway.errors import ManywayError, warn
+from manyway.errors import ManywayError, leave_out
 from manyway.fitting.enrolment import Enrolment
-from manyway.fitting.labels import check_two_classes, encode_labels
+from manyway.fitting.labels import check_two_classes, encode_labels, label_type
 from manyway.fitting.methods import method_named
 from manyway.fitting.model import Model
 from manyway.fitting.race import race
-from manyway.heads.calibration import calibrate
+from manyway.fitting.settling import settle
 from manyway.heads.task import Task
-from manyway.images.pictures import Source, describe
+from manyway.images.pictures import Source
 from manyway.learners.extractor import Extractor
-from manyway.learners.pool import Pool, as_backbones, resolve_all
-from manyway.store.contents import Contents, Findings
+from manyway.learners.pool import Backbone, Pool, as_backbones, resolve, resolve_all
+from manyway.learners.spec import Learner
+from manyway.store.contents import Contents, Enrolled, Place, Recipe
 
 
 def fit_model(
     sources: Sequence[Source],
     labels: Any,
     *,
-    taxonomy: Mapping[str, Sequence[str]] | None = None,
+    taxonomy: Mapping[Any, Place] | None = None,
     method: str = "adaptive",
     pool: Pool = None,
     engine: str = "auto",
     seed: int | None = 0,
 ) -> Model:
-    recipe, backbones = method_named(method), as_backbones(pool)
+    chooses, backbones = method_named(method).chooses, as_backbones(pool)
     classes, indices = encode_labels(labels, len(sources))
     extractor = Extractor(engine)
     raced_out: list[str] = []
-    if recipe.chooses:
+    if chooses:
         learners, raced_out = race(sources, indices, backbones, extractor, seed)
     elif pool is None or len(backbones) == 1:
-        learners = resolve_all(backbones[:1])
+        learners = resolve_all(backbones := backbones[:1])
     else:
         raise ManywayError(f"{method} takes one learner; got {len(backbones)}.")
 
     enrolment = Enrolment(sources, learners, extractor)
+    enrolment.report_faults()
     rows = enrolment.usable(indices)
+    rows = rows[np.argsort(indices[rows], kind="stable")]
     present, kept_labels = np.unique(indices[rows], return_inverse=True)
-    _report_losses(enrolment, np.delete(classes, present).tolist())
-    classes = classes[present]
-    check_two_classes(classes)
+    for label in np.delete(classes, present).tolist():
+        leave_out(f"the class {label!r}: none of its pictures could be read.")
+    names = classes[present].tolist()
+    check_two_classes(names)
 
-    places = [(taxonomy or {}).get(label, ()) for label in classes.tolist()]
+    places = [(taxonomy or {}).get(label, ()) for label in names]
     task = Task(enrolment, rows, kept_labels, places)
-    fitted = calibrate(recipe.head(task, seed), task)
-    held_out = fitted.held_out
-    contents = Contents(
+    by_class = np.split(rows, np.cumsum(task.counts)[:-1])
+    recipe = Recipe(
         method=method,
-        labels=classes,
-        shots=task.counts.tolist(),
-        taxonomy=places,
+        seed=seed if seed is None else int(seed),
+        pool=_pool_names(backbones, learners),
+        raced_out=raced_out,
+    )
+    state, findings = settle(recipe, task)
+    contents = Contents(
+        recipe=recipe,
+        classes={
+            label: Enrolled(place, tuple(map(enrolment.picture, own.tolist())))
+            for label, place, own in zip(names, places, by_class, strict=True)
+        },
+        label_type=label_type(classes),
         learners=learners,
-        state=fitted.state,
-        findings=Findings(
-            held_out_pictures=len(held_out.labels) if held_out else 0,
-            held_out_accuracy=held_out.accuracy if held_out else None,
-            raced_out=raced_out,
-        ),
-        support=enrolment.support(rows, kept_labels),
+        state=state,
+        findings=findings,
+        shelf=enrolment.shelf,
     )
     return Model(contents, extractor)
 
 
-def _report_losses(enrolment: Enrolment, lost_classes: list[Any]) -> None:
-    faults = [
-        f"{describe(enrolment.sources[row], row)}: {error}"
-        for row, error in enrolment.errors.items()
-    ]
-    if len(faults) == len(enrolment.sources):
-        raise ManywayError(f"no picture could be read. {faults[0]}")
-    for fault in faults:
-        warn(f"left out {fault}")
-    for label in lost_classes:
-        warn(f"left out the class {label!r}: none of its pictures could be read.")
+def _pool_names(backbones: Sequence[Backbone], stored: Sequence[Learner]) -> list[str]:
+    names = []
+    for backbone in backbones:
+        spec = resolve(backbone).spec
+        if spec.origin == "hub" and not (backbone.mean or backbone.std):
+            open_size = isinstance(backbone.source, str) and backbone.size is None
+            names.append(spec.backbone if open_size else spec.name)
+        else:
+            # It exists only in the model, so if it lost the race it is gone.
+            names += [e.spec.name for e in stored if e.spec.weights == spec.weights]
+    return list(dict.fromkeys(names))

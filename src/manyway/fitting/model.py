@@ -1,52 +1,44 @@
-"""A fitted model at work. Nothing here needs torch or scikit-learn."""
+"""A fitted model: its contents now, the file they came from, and unsaved changes."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import islice
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from manyway.arrays import Floats, top_columns
-from manyway.errors import ManywayError, PictureError
-from manyway.images.pictures import Source, describe, path_of
+from manyway.errors import ModelFileError, warn
+from manyway.learners.embedding_cache import EmbeddingCache
 from manyway.learners.extractor import Extractor
 from manyway.learners.portable import portable, with_modules
-from manyway.progress import track
 from manyway.store.contents import Contents
-from manyway.store.reading import read_model
-from manyway.store.writing import write_model
+from manyway.store.model_file import ModelFile, writing
+from manyway.store.scratch import Scratch
+from manyway.store.shelf import Key, Shelf
 
-_BLOCK = 64
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Identification:
-    """The answer for one picture. If it was not read, ``error`` says why."""
-
-    path: str | None
-    label: Any = None
-    probability: float | None = None
-    known: bool = False
-    top: tuple[tuple[Any, float], ...] = ()
-    error: str | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class _Scored:
-    probabilities: Floats
-    known: bool = False
-    error: str | None = None
+Change = Callable[[Contents], Contents]
 
 
 class Model:
-    def __init__(self, contents: Contents, extractor: Extractor) -> None:
-        self.contents, self.extractor = contents, extractor
-        needed = contents.state.learners
-        self.kept = [each for each in contents.learners if each.spec.name in needed]
-        extractor.keep_only(self.kept)
+    """Contents are never altered, only replaced, so readers need no lock."""
+
+    def __init__(
+        self, contents: Contents, extractor: Extractor, file: ModelFile | None = None
+    ) -> None:
+        self.contents, self.extractor, self._file = contents, extractor, file
+        self._unsaved: list[Change] = []
+        self._erased: set[bytes] | None = None
+        self._scratch: Scratch | None = None
+        self._may_be_stale = False
+        self._turn = threading.RLock()
+        extractor.keep_only(contents.kept)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Open files do not pickle; scikit-learn's workers need fitted models to.
+        contents = self.settled()
+        shelf = Shelf(dict(contents.shelved()))
+        return Model, (replace(contents, shelf=shelf), self.extractor)
 
     @classmethod
     def load(
@@ -55,56 +47,83 @@ class Model:
         engine: str = "auto",
         modules: Iterable[Any] = (),
     ) -> "Model":
-        contents = read_model(Path(path))
-        learners = with_modules(contents.learners, modules)
-        return cls(replace(contents, learners=learners), Extractor(engine))
+        file = ModelFile.open(Path(path))
+        learners = with_modules(file.contents.learners, modules)
+        file = replace(file, contents=replace(file.contents, learners=learners))
+        return cls(file.contents, Extractor(engine), file)
+
+    def change(self, change: Change, erases: Iterable[bytes] | None = None) -> None:
+        """Give ``erases``, the pictures' digests, if the change removes anything."""
+        with self._turn:
+            changed = change(self.contents)
+            if changed is self.contents:
+                return
+            self.contents, self._may_be_stale = changed, True
+            if self._file:
+                self._unsaved.append(change)
+            if erases is not None:
+                self._erased = {*(self._erased or ()), *erases}
+
+    def shelve(self, items: Iterable[tuple[Key, bytes]]) -> Shelf:
+        """Keep new pictures' thumbnails and features until they are saved."""
+        with self._turn:
+            self._scratch = self._scratch or Scratch()
+            self._scratch.put(items)
+            return Shelf(self._scratch)
+
+    def settled(self) -> Contents:
+        """The contents, first refreshed if our own changes have left them stale."""
+        if self._may_be_stale:
+            # Late, so that predicting need not import SciPy.
+            from manyway.fitting.settling import refreshed
+
+            with self._turn:
+                self.change(refreshed)
+                self._may_be_stale = False
+        return self.contents
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        learners = [portable(learner) for learner in self.contents.learners]
-        write_model(replace(self.contents, learners=learners), Path(path))
+        """Store the changes, and only then any refresh that they call for."""
+        with self._turn:
+            self._store(Path(path))
+            stored = self.contents
+            if self.settled() is not stored:
+                try:
+                    self._store(Path(path))
+                except ModelFileError as error:
+                    warn(f"the change is saved, but not the refresh after it. {error}")
 
-    def probabilities(self, sources: Sequence[Source]) -> Iterator[Floats]:
-        """One row a picture; a picture that cannot be read is an error."""
-        for position, scored in enumerate(self._score(sources)):
-            if scored.error:
-                name = describe(sources[position], position)
-                raise PictureError(f"{name}: {scored.error}")
-            yield scored.probabilities
+    def _store(self, path: Path) -> None:
+        with writing(path):
+            if self._file and self._file.path == path.resolve():
+                if latest := self._file.latest():
+                    return self._adopt(self._merged_into(latest))
+                if self._unsaved and path.exists():
+                    raise ModelFileError(
+                        f"{path}: another model has replaced it since it was opened. "
+                        "Open it and make the change again, or save under a new name."
+                    )
+                self._file = None
+            learners = [portable(learner) for learner in self.contents.learners]
+            file = ModelFile.create(path, replace(self.contents, learners=learners))
+            return None if self._file else self._adopt(file)
 
-    def identify(self, sources: Sequence[Source], top: int) -> Iterator[Identification]:
-        """One answer a picture, readable or not."""
-        if top < 1:
-            raise ManywayError(f"top must be at least 1; got {top}.")
-        for scored, source in zip(self._score(sources), sources, strict=True):
-            if scored.error:
-                yield Identification(path=path_of(source), error=scored.error)
-                continue
-            best = top_columns(scored.probabilities[None], top)[0]
-            labels = self.contents.labels[best].tolist()
-            chances = scored.probabilities[best].tolist()
-            yield Identification(
-                path=path_of(source),
-                label=labels[0],
-                probability=chances[0],
-                known=scored.known,
-                top=tuple(zip(labels, chances, strict=True)),
-            )
+    def _merged_into(self, latest: ModelFile) -> ModelFile:
+        contents = self.contents
+        if latest is not self._file:
+            # Someone else has saved. Their changes stand, and ours follow them.
+            # Our own learners may have their torch modules, which a file cannot.
+            ours = {learner.spec: learner for learner in contents.learners}
+            learners = [ours.get(each.spec, each) for each in latest.contents.learners]
+            contents = replace(latest.contents, learners=learners)
+            latest = replace(latest, contents=contents)
+            for change in self._unsaved:
+                contents = change(contents)
+        return latest.commit(contents, erase=self._erased is not None)
 
-    def _score(self, sources: Sequence[Source]) -> Iterator[_Scored]:
-        state = self.contents.state
-        stream = self.extractor.stream(sources, self.kept)
-        stream = track(stream, "Classifying", len(sources))
-        while block := list(islice(stream, _BLOCK)):
-            answers: Iterator[Any] = iter(())
-            if read := [each for each in block if not each.error]:
-                features = {
-                    learner.spec.name: np.stack([each.features[at] for each in read])
-                    for at, learner in enumerate(self.kept)
-                }
-                answers = zip(*state.score(features), strict=True)
-            for each in block:
-                if each.error:
-                    yield _Scored(np.zeros(0), error=each.error)
-                else:
-                    probabilities, familiarity = next(answers)
-                    yield _Scored(probabilities, bool(familiarity >= state.threshold))
+    def _adopt(self, file: ModelFile) -> None:
+        if self._erased:
+            with closing(EmbeddingCache()) as cache:
+                cache.forget(self._erased)
+        self.contents, self._file = file.contents, file
+        self._unsaved, self._erased, self._scratch = [], None, None

@@ -10,6 +10,7 @@ import numpy as np
 from manyway.arrays import Ints
 from manyway.errors import LearnerError
 from manyway.fitting.enrolment import Enrolment
+from manyway.fitting.settling import without_bursts
 from manyway.heads.selection import PRICE, Contest, choose
 from manyway.heads.task import Task, draw_folds
 from manyway.images.pictures import Source
@@ -42,8 +43,10 @@ def race(
     enrolment = Enrolment([sources[row] for row in sample], field, extractor, "Racing")
     rows = enrolment.usable(labels[sample])
     task = Task(enrolment, np.arange(len(sample)), labels[sample]).subset(rows)
-    folds = draw_folds(task, random)
-    if not folds or task.classes < 2:
+    if task.classes < 2:
+        return resolve_all(backbones), []
+    task = without_bursts(task)
+    if not (folds := draw_folds(task, random)):
         return resolve_all(backbones), []
     # The more pictures wait, the more a learner's time is worth.
     price = PRICE * (len(sources) / LARGE_TASK) ** 0.5
@@ -67,9 +70,8 @@ def _draw_sample(labels: Ints, random: np.random.Generator) -> Ints:
     sample: list[int] = []
     for label in eligible:
         if len(sample) < wanted:
-            sample += random.permutation(np.flatnonzero(labels == label))[
-                :shots
-            ].tolist()
+            own = np.flatnonzero(labels == label)
+            sample += random.permutation(own)[:shots].tolist()
     return np.array(sample, np.intp)
 
 

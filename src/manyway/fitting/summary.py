@@ -7,6 +7,7 @@ from manyway.store.contents import Contents
 
 def summarise(contents: Contents) -> dict[str, Any]:
     state, findings = contents.state, contents.findings
+    shots = [len(each.pictures) for each in contents.enrolled]
     total = sum(term.weight for term in state.terms)
     learners = [
         {
@@ -16,20 +17,24 @@ def summarise(contents: Contents) -> dict[str, Any]:
             "views": {
                 term.view.name: round(term.weight / total, 3)
                 for term in state.terms
-                if term.view.learner == learner.spec.name
+                if term.weight and term.view.learner == learner.spec.name
             },
         }
         for learner in contents.learners
     ]
     return {
-        "method": contents.method,
+        "method": contents.recipe.method,
         "classes": len(contents.labels),
-        "images": sum(contents.shots),
-        "fewest_images": min(contents.shots),
-        "most_images": max(contents.shots),
+        "images": sum(shots),
+        "fewest_images": min(shots),
+        "most_images": max(shots),
         "learners": learners,
-        "raced_out": list(findings.raced_out),
+        "raced_out": list(contents.recipe.raced_out),
         "branches": len(state.branches),
         "expected_accuracy": findings.held_out_accuracy,
         "held_out_images": findings.held_out_pictures,
+        "calibrated_on_field": findings.from_field,
+        "expected_unknowns_rejected": findings.strangers_caught,
+        "near_duplicates": findings.near_duplicates,
+        "changed_since_fit": findings.changed_pictures,
     }

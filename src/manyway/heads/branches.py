@@ -50,7 +50,7 @@ def grow_branches(
     scale = sum(choice.weight for choice in root)
     leading = max(root, key=lambda choice: choice.weight).metric.means
     trees = [
-        first_neighbour_levels(_principal_parts(leading, random)),
+        clustered(leading, random),
         folder_levels(task.taxonomy),
     ]
     best: list[_Grown] = []
@@ -68,11 +68,12 @@ def grow_branches(
     return tuple(one.branch for one in best)
 
 
-def _principal_parts(means: Floats, random: np.random.Generator) -> Floats:
+def clustered(means: Floats, random: np.random.Generator) -> list[Ints]:
+    """First-neighbour levels of class means, along their principal axes."""
     centre = means.mean(axis=0)
     sample = means[random.permutation(len(means))[:768]] - centre
     axes = decompose([sample], *sample.shape)[0][:, -_CLUSTERING_WIDTH:]
-    return means @ axes - centre @ axes if axes.size else means
+    return first_neighbour_levels(means @ axes - centre @ axes if axes.size else means)
 
 
 def _large_branches(levels: Sequence[Ints], classes: int) -> list[Ints]:
@@ -122,6 +123,8 @@ def _grow(
         for (choice, _), weight in zip(auditions, weights[1:], strict=True)
         if weight > 0
     ]
+    if not choices:
+        return None
     root_weight = float(weights[0] / scale)
     own = [held_out_logits(choices, local, fold) for fold in contest.folds]
     refined = share_out(root, root_weight, np.concatenate(own))
@@ -129,7 +132,7 @@ def _grow(
     savings = losses_and_shares(root, truth)[0] - losses_and_shares(refined, truth)[0]
     # The weights were fitted to these same pictures, which flatters each by a little.
     saving = float(savings.sum()) - len(choices) / 2
-    if not choices or saving <= 2 * savings.std() * len(savings) ** 0.5:
+    if saving <= 2 * savings.std() * len(savings) ** 0.5:
         return None
     terms = tuple(choice.term(BRANCH_RANK) for choice in choices)
     branch = Branch(classes=classes, terms=terms, root_weight=root_weight)

@@ -1,44 +1,58 @@
-"""From held-out scores to probabilities and the threshold for ``known``."""
+"""From held-out scores to probabilities, familiarity and the samples behind rates."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from manyway.arrays import Floats, Ints, blocks
+from manyway.arrays import Floats, Ints, blocks, softmax
+from manyway.heads.confidence import Confidence, cues
 from manyway.heads.state import ScoringState
 from manyway.heads.task import Task
-from manyway.heads.weighing import losses_and_shares
+from manyway.heads.weighing import prior_penalty, weigh
+from manyway.rates import FALSE_REJECT
 
-FALSE_REJECT_RATE = 0.05
 # Fewer held-out pictures than this say too little to calibrate by.
 FEWEST_HELD_OUT = 8
 _COLUMNS = 1024
 _STRANGERS = 512
+_STRANGERS_A_PICTURE = 4
 _FAINT_LIKENESS = 0.12
 _LOG_TEMPERATURES = (-4.0, 6.0)
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Scores of a bounded sample of support pictures, by a head that never saw them."""
+    """Scores of a bounded sample of pictures, by a head that never saw them."""
 
-    pictures: Ints  # Positions in the task.
     labels: Ints
     logits: Floats  # (pictures, classes)
-    familiarity: Floats
+    cues: Floats  # (pictures, terms)
+    # The same with each picture's whole class held out, which makes it a stranger.
+    stranger_cues: Floats
 
     @classmethod
-    def of(cls, task: Task, folds: Sequence[Ints], root_logits: Floats) -> "HeldOut":
-        pictures = np.concatenate(folds)
-        return cls(
-            pictures, task.labels[pictures], root_logits, root_logits.max(axis=1)
-        )
+    def of(
+        cls, state: ScoringState, parts: Sequence[Floats], labels: Ints
+    ) -> "HeldOut":
+        """From each root term's unweighted scores."""
+        root = state.combine(parts)
+        known, strange = (cues(parts, state.gain, root, a) for a in (None, labels))
+        return cls(labels, root, known, strange)
+
+    @classmethod
+    def join(cls, folds: Sequence["HeldOut"]) -> "HeldOut":
+        columns = ([getattr(f, each.name) for f in folds] for each in fields(cls))
+        return cls(*map(np.concatenate, columns))
 
     @property
     def accuracy(self) -> float:
         return float(np.mean(self.logits.argmax(axis=1) == self.labels))
+
+    def strangers_caught(self, state: ScoringState) -> float:
+        threshold = state.confidence.threshold(FALSE_REJECT)
+        return float(np.mean(state.familiarity(self.stranger_cues) < threshold))
 
 
 @dataclass(frozen=True)
@@ -50,58 +64,82 @@ class Fitted:
 
 
 def calibrate(fitted: Fitted, task: Task) -> Fitted:
-    held_out = fitted.held_out
+    state, held_out = fitted.state, fitted.held_out
     if held_out is None or len(held_out.labels) < FEWEST_HELD_OUT:
-        threshold = _bound_from_strangers(fitted.state, task)
-        return Fitted(replace(fitted.state, threshold=threshold))
-    state = replace(
-        fitted.state,
-        temperature=_temperature(held_out),
-        threshold=_lower_bound(held_out.familiarity),
+        return Fitted(replace(state, confidence=_from_strangers(state, task)))
+    weights = Confidence(cue_weights=_cue_weights(state, held_out))
+    state = replace(state, confidence=weights)
+    temperature = _temperature(held_out)
+    confidence = replace(
+        state.confidence,
+        temperature=temperature,
+        familiarities=np.sort(state.familiarity(held_out.cues)).tolist(),
+        true_chances=np.sort(_true_chances(held_out, temperature)).tolist(),
     )
-    return Fitted(state, held_out)
+    return Fitted(replace(state, confidence=confidence), held_out)
+
+
+def _cue_weights(state: ScoringState, held_out: HeldOut) -> list[float]:
+    """The mix of terms that best ranks enrolled pictures above strangers."""
+    prior = np.array([term.weight for term in state.terms])
+    order = np.random.default_rng(0).permutation(len(held_out.labels))
+    strangers = [
+        held_out.stranger_cues[np.roll(order, turn)]
+        for turn in range(_STRANGERS_A_PICTURE)
+    ]
+    scores = np.stack([held_out.cues, *strangers]).T.astype(np.float32)
+    weights = weigh(scores, prior_penalty(prior))[0]
+    return (weights / weights.sum()).tolist() if weights.any() else []
 
 
 def _temperature(held_out: HeldOut) -> float:
-    count = len(held_out.labels)
-    rows = np.arange(count)
-    width = min(_COLUMNS, held_out.logits.shape[1] - 1)
-    rivals = np.empty((count, width), np.float32)
-    for block in blocks(count, 256):
-        others = held_out.logits[block].copy()
-        others[np.arange(len(others)), held_out.labels[block]] = -np.inf
-        rivals[block] = np.partition(others, -width, axis=1)[:, -width:]
-    logits = np.column_stack([held_out.logits[rows, held_out.labels], rivals])
+    """The one at which the best class's probability best says whether it is right."""
+    count, classes = held_out.logits.shape
+    width = min(_COLUMNS, classes)
+    leaders = np.concatenate(
+        [
+            np.sort(np.partition(held_out.logits[block], -width)[:, -width:])
+            for block in blocks(count, 256)
+        ]
+    )
+    gaps = leaders[:, :-1] - leaders[:, -1:]
     # Platt's smoothing: a run of right answers does not justify certainty.
-    doubt = float(np.mean(logits[:, 0] - rivals.max(axis=1))) / (count + 2)
+    right = (held_out.logits.argmax(axis=1) == held_out.labels) * count / (count + 2)
+    right += 1 / (count + 2)
 
     def loss(log_temperature: float) -> float:
-        scale = float(np.exp(-log_temperature))
-        return float(losses_and_shares(logits * scale)[0].mean()) + doubt * scale
+        scaled = gaps * float(np.exp(-log_temperature))
+        nearest = scaled[:, -1]
+        log_odds_against = nearest + np.log(np.exp(scaled - nearest[:, None]).sum(1))
+        losses = np.logaddexp(0, log_odds_against) - (1 - right) * log_odds_against
+        return float(losses.mean())
 
     found = minimize_scalar(loss, bounds=_LOG_TEMPERATURES, options={"xatol": 5e-3})
     return float(np.exp(found.x))
 
 
-def _lower_bound(familiarity: Floats) -> float:
-    """A score that a new picture of an enrolled class rarely falls below."""
-    if len(familiarity) * FALSE_REJECT_RATE >= 1:
-        return float(np.quantile(familiarity, FALSE_REJECT_RATE, method="weibull"))
-    # Too few to see the tail; take it as normal, and wide.
-    return float(min(familiarity.min(), familiarity.mean() - 2 * familiarity.std()))
+def _true_chances(held_out: HeldOut, temperature: float) -> Floats:
+    return np.concatenate(
+        [
+            np.take_along_axis(
+                softmax(held_out.logits[block] / temperature),
+                held_out.labels[block, None],
+                axis=1,
+            ).ravel()
+            for block in blocks(len(held_out.labels), 256)
+        ]
+    )
 
 
-def _bound_from_strangers(state: ScoringState, task: Task) -> float:
-    """A cautious threshold where nothing can be held out.
+def _from_strangers(state: ScoringState, task: Task) -> Confidence:
+    """A cautious stand-in where nothing can be held out.
 
-    A picture should resemble its own class at least as much as the least similar
-    support pictures resemble some other class.
+    A new picture of an enrolled class should seem at least as familiar as a support
+    picture does once its own class is gone.
     """
     pictures = np.unique(np.linspace(0, len(task.labels) - 1, _STRANGERS).astype(int))
-    logits = state.root_logits(task.reader(pictures))
-    own = np.arange(len(pictures)), task.labels[pictures]
-    nothing, perfect = state.bias.mean(), logits[own].mean()
-    logits[own] = -np.inf
-    nearest_other = np.quantile(logits.max(axis=1), FALSE_REJECT_RATE)
+    seen = HeldOut.of(state, state.parts(task.reader(pictures)), task.labels[pictures])
     # With few classes every other one is far off, which alone would reject nothing.
-    return float(max(nearest_other, nothing + _FAINT_LIKENESS * (perfect - nothing)))
+    faint = _FAINT_LIKENESS * state.familiarity(seen.cues).mean()
+    sample = np.maximum(state.familiarity(seen.stranger_cues), faint)
+    return Confidence(familiarities=np.sort(sample).tolist())

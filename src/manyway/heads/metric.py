@@ -11,11 +11,10 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg
 
-from manyway.arrays import Bools, Floats, Ints, blocks, lengths
+from manyway.arrays import Bools, Floats, Ints, blocks, group_sums, lengths
 from manyway.heads.source import View
 from manyway.heads.state import Projection, Term, as_stored
 from manyway.heads.task import Task
-from manyway.hierarchy import group_sums
 
 # float32 cannot tell variances further apart than this.
 _CONDITION = 1e-4

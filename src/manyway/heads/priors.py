@@ -35,7 +35,7 @@ def at_crowding(level: float, values: Sequence[float]) -> float:
 
 
 def prior_weights(task: Task) -> Floats:
-    """A weight for each of the source's views, summing to one."""
+    """A weight for each of the source's views; they sum to one if all are trusted."""
     level, pictures = crowding(task), _one_a_class(task)
 
     def likeness(view: View) -> Floats:
@@ -54,7 +54,9 @@ def prior_weights(task: Task) -> Floats:
             trust = float(np.interp(agreement, AGREEMENTS, (0, 1)))
             weight *= max(trust, at_crowding(level, _BENEFIT_OF_DOUBT))
         weights.append(weight)
-    return np.array(weights) / sum(weights)
+    return np.array(weights) / sum(
+        at_crowding(level, v.prior) for v in task.source.views
+    )
 
 
 def _one_a_class(task: Task) -> Ints:

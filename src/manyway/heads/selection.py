@@ -9,7 +9,7 @@ from manyway.arrays import Floats, Ints
 from manyway.heads.fairness import shot_gain
 from manyway.heads.metric import Metric, measure
 from manyway.heads.source import View
-from manyway.heads.state import Term
+from manyway.heads.state import Term, weighted_sum
 from manyway.heads.task import Task
 from manyway.heads.threads import one_thread_pool
 from manyway.heads.weighing import against_rivals, prior_penalty, weigh
@@ -131,13 +131,17 @@ def sparse_weights(scores: Floats, penalty: Floats, kept: Ints) -> Floats:
     return weights
 
 
-def held_out_logits(choices: Sequence[Choice], task: Task, fold: Ints) -> Floats:
-    """A fold's logits for every class."""
+def held_out_parts(
+    choices: Sequence[Choice], task: Task, fold: Ints
+) -> Iterator[Floats]:
+    """Each choice's cosines of a fold's pictures to every class."""
     classes = np.arange(task.classes)
-    total = np.zeros((len(fold), task.classes), np.float32)
     for choice in choices:
-        (cosines,) = choice.metric.held_out(task, fold, classes, [choice.shrinkage])
-        total += np.float32(choice.weight) * cosines
+        yield from choice.metric.held_out(task, fold, classes, [choice.shrinkage])
+
+
+def held_out_logits(choices: Sequence[Choice], task: Task, fold: Ints) -> Floats:
+    total = weighted_sum(choices, held_out_parts(choices, task, fold))
     return total * shot_gain(task.without(fold))
 
 

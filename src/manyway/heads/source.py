@@ -47,9 +47,8 @@ class FeatureSource(Protocol):
     def views(self) -> Sequence[View]:
         """The first is the one that single-view heads use."""
 
-    @property
-    def augmentations(self) -> int:
-        """How many augmented copies of each picture can be had."""
+    def copies(self, view: View, rows: Ints) -> Ints:
+        """How many augmented copies of each of these pictures can be read."""
 
     def read(self, view: View, rows: Ints, augmentation: int = 0) -> Floats:
         """A new float32 array of shape (len(rows), view.width)."""
@@ -61,7 +60,9 @@ class ArraySource:
 
     features: Mapping[str, Floats]
     views: Sequence[View]
-    augmentations: int = 0
+
+    def copies(self, view: View, rows: Ints) -> Ints:
+        return np.zeros_like(rows)
 
     def read(self, view: View, rows: Ints, augmentation: int = 0) -> Floats:
         return view.take(self.features[view.learner], rows).astype("f", copy=False)

@@ -1,15 +1,25 @@
 """The scoring state that every head returns, and that prediction alone reads."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
 
 import numpy as np
 
 from manyway.arrays import Floats, Ints, softmax, unit
+from manyway.heads.confidence import Confidence, cues
 from manyway.heads.source import View
 
 # A branch less likely than this keeps the root's ranking of its classes.
 ROUTING_FLOOR = 1e-3
+
+# Gives a new array of some pictures' columns for a view.
+Reader = Callable[[View], Floats]
+
+
+class Weighted(Protocol):
+    @property
+    def weight(self) -> float: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,10 +53,16 @@ class Term:
     balanced: bool = True
     shrinkage: float = 1.0  # Already in the projection; kept to be reported.
 
+    def prepare(self, taken: Floats) -> Floats:
+        """The view's columns, which this and the next two may overwrite."""
+        return self.view.balance(taken) if self.balanced else taken
+
+    def project(self, taken: Floats) -> Floats:
+        return self.projection.apply(self.prepare(taken))
+
     def scores(self, taken: Floats) -> Floats:
-        """Unweighted scores of the view's columns, which it may overwrite."""
-        features = self.view.balance(taken) if self.balanced else taken
-        return self.projection.apply(features) @ self.means.T
+        """Unweighted."""
+        return self.project(taken) @ self.means.T
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,9 +82,7 @@ class ScoringState:
     gain: Floats  # (classes,)
     bias: Floats  # (classes,)
     branches: tuple[Branch, ...] = ()
-    temperature: float = 1.0
-    # A picture whose best root logit is below this is of no enrolled class.
-    threshold: float = 0.0
+    confidence: Confidence = field(default_factory=Confidence)
 
     @classmethod
     def plain(cls, terms: Sequence[Term]) -> "ScoringState":
@@ -86,22 +100,51 @@ class ScoringState:
         """The learners that scoring needs; any other is silenced."""
         return {term.view.learner for term in self.all_terms()}
 
-    def root_logits(self, read: Callable[[View], Floats]) -> Floats:
-        return self.gain * _sum(self.terms, read) + self.bias
+    def branch_of(self) -> Ints:
+        """Each class's branch, or -1."""
+        owners = np.full(len(self.gain), -1)
+        for index, branch in enumerate(self.branches):
+            owners[branch.classes] = index
+        return owners
 
-    def score(self, features: Mapping[str, Floats]) -> tuple[Floats, Floats]:
-        """Probabilities (n, classes) and familiarity (n,), from features by learner."""
-        root = self.root_logits(_reader(features, slice(None)))
+    def parts(self, read: Reader) -> list[Floats]:
+        """Each root term's unweighted scores."""
+        return [term.scores(read(term.view)) for term in self.terms]
+
+    def combine(self, parts: Sequence[Floats]) -> Floats:
+        return self.gain * weighted_sum(self.terms, parts) + self.bias
+
+    def root_logits(self, read: Reader) -> Floats:
+        return self.combine(self.parts(read))
+
+    def refine(self, root: Floats, read: Reader) -> Floats:
+        """The logits once each likely branch has looked closer."""
         logits = root.copy()
         routing = softmax(root) if self.branches else root
         for branch in self.branches:
             likely = routing[:, branch.classes].sum(axis=1) > ROUTING_FLOOR
             if len(rows := np.flatnonzero(likely)):
                 cell = np.ix_(rows, branch.classes)
-                local = _sum(branch.terms, _reader(features, rows))
-                local *= self.gain[branch.classes]
+                parts = (term.scores(read(term.view)[rows]) for term in branch.terms)
+                local = weighted_sum(branch.terms, parts) * self.gain[branch.classes]
                 logits[cell] = share_out(root[cell], branch.root_weight, local)
-        return softmax(logits.astype(np.float64) / self.temperature), root.max(axis=1)
+        return logits
+
+    def familiarity(self, found: Floats) -> Floats:
+        """From ``cues``: near 0 for a picture like no class, and at most about 1."""
+        weights = self.confidence.cue_weights or [term.weight for term in self.terms]
+        return found @ weights / sum(weights)
+
+    def score(self, features: Mapping[str, Floats]) -> tuple[Floats, Floats]:
+        """Probabilities (n, classes) and familiarity (n,), from features by learner."""
+
+        def read(view: View) -> Floats:
+            return view.take(features[view.learner])
+
+        root = self.combine(parts := self.parts(read))
+        logits = self.refine(root, read).astype(np.float64)
+        familiarity = self.familiarity(cues(parts, self.gain, root))
+        return softmax(logits / self.confidence.temperature), familiarity
 
 
 def as_stored(means: Floats) -> Floats:
@@ -120,14 +163,8 @@ def _log_total(logits: Floats) -> Floats:
     return peak + np.log(np.exp(logits - peak).sum(axis=1, keepdims=True))
 
 
-def _reader(
-    features: Mapping[str, Floats], rows: Ints | slice
-) -> Callable[[View], Floats]:
-    return lambda view: view.take(features[view.learner], rows)
-
-
-def _sum(terms: Sequence[Term], read: Callable[[View], Floats]) -> Floats:
+def weighted_sum(terms: Iterable[Weighted], parts: Iterable[Floats]) -> Floats:
     total: Floats = np.zeros((), np.float32)
-    for term in terms:
-        total = total + np.float32(term.weight) * term.scores(read(term.view))
+    for term, part in zip(terms, parts, strict=True):
+        total = total + np.float32(term.weight) * part
     return total

@@ -7,9 +7,8 @@ from typing import Self
 
 import numpy as np
 
-from manyway.arrays import Floats, Ints, blocks
+from manyway.arrays import Floats, Ints, blocks, group_sums
 from manyway.heads.source import FeatureSource, View
-from manyway.hierarchy import group_sums
 
 FOLDS = 5
 # Selection needs a few thousand held-out pictures, however large the task.
@@ -62,21 +61,26 @@ class Task:
         labels = np.unique(self.labels[pictures], return_inverse=True)[1]
         return replace(self, rows=self.rows[pictures], labels=labels, taxonomy=())
 
+    def apart_from(self, fold: Ints) -> Self:
+        return self.subset(np.delete(np.arange(len(self.labels)), fold))
+
     def without(self, fold: Ints) -> Ints:
         """Each class's count once the fold is held out."""
         return self.counts - np.bincount(self.labels[fold], minlength=self.classes)
 
 
 def draw_folds(task: Task, random: np.random.Generator) -> list[Ints]:
-    """Disjoint sets of pictures to hold out, each about a fifth of every class.
-
-    Every class keeps a picture in every fold, so a class of one is never held out.
-    """
-    order = np.lexsort((random.random(len(task.labels)), task.labels))
-    # Dealing round-robin spreads classes of two to four over all the folds.
-    order = order[task.counts[task.labels[order]] > 1]
+    """Disjoint sets of pictures to hold out, each about a fifth of every class."""
     folds: list[Ints] = []
-    for first in range(min(FOLDS, len(order))):
+    for fifth in deal(task, random):
         if sum(map(len, folds)) < ENOUGH_HELD_OUT:
-            folds.append(np.sort(random.permutation(order[first::FOLDS])[:FOLD_SIZE]))
+            folds.append(np.sort(random.permutation(fifth)[:FOLD_SIZE]))
     return folds
+
+
+def deal(task: Task, random: np.random.Generator, hands: int = FOLDS) -> list[Ints]:
+    """Share out the pictures that can be held out. No hand gets a whole class."""
+    order = np.lexsort((random.random(len(task.labels)), task.labels))
+    # Dealing round-robin spreads classes of two to four over all the hands.
+    order = order[task.counts[task.labels[order]] > 1]
+    return [order[first::hands] for first in range(min(hands, len(order)))]

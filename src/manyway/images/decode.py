@@ -14,6 +14,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from manyway.errors import PictureError, first_line
 from manyway.images.colour import to_eight_bits, to_srgb
+from manyway.images.limits import within_limits
 
 pillow_heif.register_heif_opener()
 
@@ -44,16 +45,12 @@ def detail_for(size: int) -> int:
 def decode(content: bytes | Image.Image, detail: int) -> Image.Image:
     """Return what a viewer shows, as RGB, reduced to no less than ``detail`` a side."""
     try:
-        image = _open(content, detail) if isinstance(content, bytes) else content
-        # First, because loading a TIFF applies its orientation and drops the tag.
-        image.load()
-        profile = image.info.get("icc_profile")
-        turn = _UPRIGHT.get(orientation(image))
-        image = to_eight_bits(image)
-        if turn is not None:
-            image = image.transpose(turn)
-        factor = min(image.size) // detail
-        return to_srgb(image.reduce(factor) if factor > 1 else image, profile)
+        if not isinstance(content, bytes):
+            return _as_shown(content, detail)
+        with within_limits(lambda: _open(content, detail)) as image:
+            if image.format == "AVIF":
+                return _as_shown(_clean_aperture(image, content), detail)
+            return _as_shown(image, detail)
     except PictureError:
         raise
     except UnidentifiedImageError as error:
@@ -63,6 +60,14 @@ def decode(content: bytes | Image.Image, detail: int) -> Image.Image:
         raise PictureError(f"{cause}.") from error
     except Exception as error:  # Codecs raise every kind of error on damaged files.
         raise PictureError(f"cannot be decoded ({first_line(error)}).") from error
+
+
+def looks_like_picture(start: bytes) -> bool:
+    """Whether a file that begins with these 16 bytes is of a format that we read."""
+    Image.init()
+    # Text can begin as BMP and PPM files do.
+    tests = [Image.OPEN[name][1] for name in FORMATS if name not in {"BMP", "PPM"}]
+    return any(test and test(start) is True for test in tests)
 
 
 def orientation(image: Image.Image) -> int:
@@ -93,7 +98,19 @@ def _open(content: bytes, detail: int) -> Image.Image:
     image = Image.open(BytesIO(content), formats=FORMATS)
     if image.format in {"JPEG", "MPO"}:
         image.draft(None, (detail, detail))
-    return _clean_aperture(image, content) if image.format == "AVIF" else image
+    return image
+
+
+def _as_shown(image: Image.Image, detail: int) -> Image.Image:
+    # First, because loading a TIFF applies its orientation and drops the tag.
+    image.load()
+    profile = image.info.get("icc_profile")
+    turn = _UPRIGHT.get(orientation(image))
+    image = to_eight_bits(image)
+    if turn is not None:
+        image = image.transpose(turn)
+    factor = min(image.size) // detail
+    return to_srgb(image.reduce(factor) if factor > 1 else image, profile)
 
 
 def _clean_aperture(image: Image.Image, content: bytes) -> Image.Image:

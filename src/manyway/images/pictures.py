@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import stat
 import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -14,7 +15,8 @@ from PIL import Image
 
 from manyway.errors import ManywayError, PictureError, first_line
 from manyway.images.decode import orientation
-from manyway.images.folders import pictures_in
+from manyway.images.folders import OTHER_PICTURE_SUFFIXES, pictures_in
+from manyway.images.limits import check_bytes, check_pixels
 
 Source = str | os.PathLike[str] | bytes | Image.Image | NDArray[Any]
 Pictures = Source | Iterable[Source]
@@ -57,11 +59,9 @@ def describe(source: Source, position: int) -> str:
 
 def read(source: Source) -> Content:
     if isinstance(source, str | os.PathLike):
-        try:
-            source = Path(source).read_bytes()
-        except OSError as error:
-            raise PictureError(f"cannot be read ({error.strerror}).") from error
+        source = _read_file(Path(source))
     if isinstance(source, bytes | bytearray | memoryview):
+        check_bytes(len(source))
         return Content(bytes(source), hashlib.sha256(source).digest())
     if isinstance(source, Image.Image):
         return _from_image(source)
@@ -70,7 +70,33 @@ def read(source: Source) -> Content:
     raise PictureError(_wrong_type(source))
 
 
+def digest_of(source: Source) -> bytes | None:
+    """None if the picture cannot be read."""
+    try:
+        return read(source).digest
+    except PictureError:
+        return None
+
+
+def _read_file(path: Path) -> bytes:
+    # Most raw files open as TIFFs, which would quietly give their tiny previews.
+    if path.suffix.lower() in OTHER_PICTURE_SUFFIXES:
+        raise PictureError(f"{path.suffix} files are not read. Export it as a JPEG.")
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise PictureError("not a file.")
+        check_bytes(status.st_size)
+        return path.read_bytes()
+    except PictureError:
+        raise
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", error)
+        raise PictureError(f"cannot be read ({cause}).") from error
+
+
 def _from_image(image: Image.Image) -> Content:
+    check_pixels(image.width * image.height)
     with _loading:
         try:
             image.load()

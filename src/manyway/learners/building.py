@@ -4,7 +4,7 @@ import copy
 import difflib
 import hashlib
 import json
-import tempfile
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -23,6 +23,7 @@ from manyway.learners.network import FeatureNetwork, probe_pixels
 from manyway.learners.spec import Learner, LearnerSpec, Origin
 
 CONFIG_FILE = "config.json"
+_SHAPING = ("input_size", "fixed_input_size", "num_classes", "first_conv", "classifier")
 Levels = Sequence[float] | None
 
 
@@ -146,25 +147,49 @@ def _hub_backbone(spec: LearnerSpec) -> nn.Module:
             f"(SHA-256 {spec.weights[:12]}). Delete that model's folder to fetch them "
             "again."
         )
-    overlay = {"state_dict": safetensors.torch.load_file(path)}
-    return _create(spec.backbone, config, spec.size, pretrained_cfg_overlay=overlay)
+    return _create(spec.backbone, config, spec.size, safetensors.torch.load_file(path))
 
 
 def _stored_backbone(spec: LearnerSpec, assets: Mapping[str, bytes]) -> nn.Module:
+    """Built from the few settings that shape a network: the rest can name files."""
     stated = json.loads(assets[CONFIG_FILE])
-    with tempfile.TemporaryDirectory() as folder:
-        for name in (CONFIG_FILE, WEIGHTS_FILE):
-            Path(folder, name).write_bytes(assets[name])
-        config = stated.get("pretrained_cfg", stated)
-        return _create(f"local-dir:{folder}", config, spec.size)
+    name, options = stated["architecture"], stated.get("model_args", {})
+    if not _is_plain([name, *options, *options.values()]) or any(
+        re.search("pretrained|checkpoint|path$|file|dir", key)
+        for key in options.keys() - {"drop_path"}
+    ):
+        raise LearnerError(
+            f"{spec.backbone}: its {CONFIG_FILE} has model_args that may name a file."
+        )
+    given = stated.get("pretrained_cfg", stated)
+    config = {key: given[key] for key in _SHAPING if key in given}
+    config["num_classes"] = stated.get("num_classes", config.get("num_classes", 1000))
+    weights = safetensors.torch.load(assets[WEIGHTS_FILE])
+    options |= {"pretrained_cfg": config, "num_classes": config["num_classes"]}
+    return _create(name, config, spec.size, weights, **options)
 
 
-def _create(name: str, config: Mapping[str, Any], size: int, **options: Any) -> Any:
+def _is_plain(value: Any) -> bool:
+    if isinstance(value, list):
+        return all(map(_is_plain, value))
+    if isinstance(value, str):
+        return bool(re.fullmatch(r"\w*", value))
+    return value is None or isinstance(value, int | float)
+
+
+def _create(
+    name: str, config: Mapping[str, Any], size: int, weights: Any, **options: Any
+) -> Any:
     if config.get("fixed_input_size"):
         options["img_size"] = size
     # Building draws initial weights; the caller's random stream should not move.
     with torch.random.fork_rng(devices=[]):
-        return timm.create_model(name, pretrained=True, **options)
+        return timm.create_model(
+            name,
+            pretrained=True,
+            pretrained_cfg_overlay={"state_dict": weights},
+            **options,
+        )
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import hashlib
 import sqlite3
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -15,13 +15,15 @@ _SCHEMA = """
 PRAGMA page_size = 8192;
 PRAGMA auto_vacuum = FULL;
 PRAGMA journal_mode = WAL;
-PRAGMA synchronous = NORMAL;
-PRAGMA secure_delete = ON;
-PRAGMA journal_size_limit = 8000000;
 CREATE TABLE IF NOT EXISTS entries (
     key BLOB PRIMARY KEY, used REAL NOT NULL, checksum INTEGER, value BLOB NOT NULL
 );
 CREATE INDEX IF NOT EXISTS by_use ON entries (used);
+"""
+_SETTINGS = """
+PRAGMA synchronous = NORMAL;
+PRAGMA secure_delete = ON;
+PRAGMA journal_size_limit = 8000000;
 """
 # The most work that a killed process loses.
 _FLUSH_SECONDS = 1.0
@@ -66,6 +68,15 @@ class EmbeddingCache:
     def put(self, key: bytes, value: bytes) -> None:
         self._fresh[key] = value
 
+    def forget(self, digests: Iterable[bytes]) -> None:
+        """Drop all that is kept of these pictures."""
+        if database := self._database:
+            with self._surviving(), database:
+                database.executemany(
+                    "DELETE FROM entries WHERE key BETWEEN ? AND ?",
+                    [(digest, digest + b"\xff" * 16) for digest in digests],
+                )
+
     def flush_if_due(self) -> None:
         if time.monotonic() - self._flushed > _FLUSH_SECONDS:
             self._flush()
@@ -80,7 +91,7 @@ class EmbeddingCache:
         # Setting up takes a write lock, which readers should not queue for.
         if not self._database.execute("SELECT 1 FROM sqlite_master").fetchone():
             self._database.executescript(_SCHEMA)
-        self._database.execute("PRAGMA synchronous = NORMAL")
+        self._database.executescript(_SETTINGS)
 
     def _flush(self) -> None:
         fresh, used, now = self._fresh, self._used, time.time()

@@ -48,13 +48,13 @@ class Extractor:
     """Runs learners, opening each one's engine only when the cache falls short."""
 
     def __init__(self, engine: str = "auto") -> None:
-        self._choice = engine
+        self.choice = engine
         self.runtime = choose_runtime(engine)
         self._engines: dict[str, Engine] = {}
         self._opening = threading.Lock()
 
     def __reduce__(self) -> tuple[type["Extractor"], tuple[str]]:
-        return Extractor, (self._choice,)
+        return Extractor, (self.choice,)
 
     def keep_only(self, learners: Iterable[Learner]) -> None:
         """Free the memory of every other learner's engine."""

@@ -11,7 +11,7 @@ from manyway.learners.spec import Learner
 
 def portable(learner: Learner) -> Learner:
     """The learner with its module's graph among its assets."""
-    if learner.module is None:
+    if learner.module is None or learner.assets:
         return learner
     from manyway.learners.engines.on_openvino import GRAPH_ASSET, graph_of
 
@@ -44,5 +44,5 @@ def with_modules(learners: Sequence[Learner], modules: Iterable[Any]) -> list[Le
                 "that the model was fitted with."
             )
         for at in matches:
-            restored[at] = Learner(learners[at].spec, module=module)
+            restored[at] = replace(learners[at], module=module)
     return restored

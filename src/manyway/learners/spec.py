@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -42,6 +43,12 @@ class LearnerSpec:
 
     def __post_init__(self) -> None:
         check_size(self.size)
+        # These reach the hub client and its cache, from files that anyone may write.
+        hub_name = self.backbone if self.origin == "hub" else ""
+        if not re.fullmatch(r"(\w[\w.-]*)? [0-9a-f]*", f"{hub_name} {self.revision}"):
+            raise LearnerError(
+                f"{self.backbone!r} at {self.revision!r}: not a learner."
+            )
         if (self.preprocessing, self.quantisation) != (PREPROCESSING, "none"):
             raise LearnerError(f"{self.name}: needs a newer manyway. Upgrade it.")
 
@@ -81,9 +88,8 @@ class Learner:
         specification of one of the user's own learners.
         """
         digest = hashlib.sha256(self.spec.key.encode())
-        if self.module is None:
-            for name in sorted(self.assets):
-                digest.update(self.assets[name])
+        for name in sorted(self.assets):
+            digest.update(self.assets[name])
         return digest.hexdigest()
 
 

@@ -1,55 +1,112 @@
 """What a model holds, in memory as on disk."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
-from manyway.arrays import Floats
 from manyway.heads.state import ScoringState
 from manyway.learners.spec import Learner
+from manyway.store.shelf import Shelf
+
+Label = str | int | float
+# The folders above a class, outermost first.
+Place = tuple[str, ...]
+
+
+class Picture(NamedTuple):
+    """Names a picture; its thumbnail and features are on the shelf."""
+
+    digest: bytes
+    path: str | None
+
+    @property
+    def id(self) -> str:
+        """What users call it by, where it has no path."""
+        return self.digest[:8].hex()
 
 
 @dataclass(frozen=True, slots=True)
-class SupportPicture:
-    """All that is kept of a picture; ``features`` has a float16 row a learner."""
+class Enrolled:
+    """One class. ``field`` pictures set its confidence but teach it nothing."""
 
-    label: int
-    path: str | None
-    digest: bytes
-    thumbnail: bytes
-    features: Sequence[Floats]
+    place: Place = ()
+    pictures: tuple[Picture, ...] = ()
+    field: tuple[Picture, ...] = ()
+
+    @property
+    def digests(self) -> set[bytes]:
+        return {picture.digest for picture in self.pictures}
 
 
-class Support:
-    """Support pictures that stay on disk until they are iterated."""
-
-    def __iter__(self) -> Iterator[SupportPicture]:
-        raise NotImplementedError
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Open files do not pickle; scikit-learn's workers need fitted models to.
-        return list, (list(self),)
+Classes = Mapping[Label, Enrolled]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Findings:
-    """What fitting found, for people to read."""
+class Recipe:
+    """How the model was asked for, so that it can be fitted again."""
 
-    held_out_pictures: int = 0
-    held_out_accuracy: float | None = None
+    method: str
+    seed: int | None
+    # Each is a timm name, or the name of a stored learner.
+    pool: Sequence[str]
     # Learners that lost the race on a sample, and so have no stored features.
     raced_out: Sequence[str] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
+class Findings:
+    """What the last fit of the head found, and how much has changed since."""
+
+    fitted_pictures: int
+    changed_pictures: int = 0
+    near_duplicates: int = 0
+    held_out_pictures: int = 0
+    held_out_accuracy: float | None = None
+    strangers_caught: float | None = None
+    # Whether those held-out pictures were field pictures rather than support.
+    from_field: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
 class Contents:
-    method: str
-    labels: NDArray[Any]
-    shots: Sequence[int]
-    taxonomy: Sequence[Sequence[str]]
+    """``classes`` is sorted by label, the order of every array in ``state``."""
+
+    recipe: Recipe
+    classes: Classes
+    label_type: str
     learners: Sequence[Learner]
     state: ScoringState
     findings: Findings
-    support: Iterable[SupportPicture]
+    shelf: Shelf
+
+    @cached_property
+    def labels(self) -> NDArray[Any]:
+        return np.array(list(self.classes), self.label_type)
+
+    @cached_property
+    def enrolled(self) -> list[Enrolled]:
+        return list(self.classes.values())
+
+    @cached_property
+    def kept(self) -> list[Learner]:
+        """The learners that predicting needs."""
+        needed = self.state.learners
+        return [each for each in self.learners if each.spec.name in needed]
+
+    def shots(self, label: Label) -> int:
+        return len(self.classes[label].pictures) if label in self.classes else 0
+
+    def shelved(self) -> Iterator[tuple[tuple[bytes, str], bytes]]:
+        """What the shelf has of the pictures that are still in a class."""
+        return self.shelf.items(digests_of(self.enrolled), self.learners)
+
+
+def digests_of(classes: Sequence[Enrolled]) -> dict[bytes, None]:
+    """Each distinct picture's digest, in order."""
+    return dict.fromkeys(
+        picture.digest for each in classes for picture in each.pictures + each.field
+    )

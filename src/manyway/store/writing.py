@@ -1,146 +1,161 @@
-"""Saving a model, so that the file is wholly the old one or wholly the new."""
+"""Writing a model's tables: all of them to a new file, or only what has changed."""
 
 import json
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from manyway.arrays import Floats, blocks
-from manyway.errors import ModelFileError
-from manyway.files import check_writable, replacing
-from manyway.heads.state import Term
+from manyway.files import replacing
+from manyway.heads.state import ScoringState, Term
 from manyway.learners.spec import Learner
-from manyway.store.contents import Contents, SupportPicture
-from manyway.store.schema import SCHEMA, is_model
+from manyway.store.connection import connect
+from manyway.store.contents import Contents, digests_of
+from manyway.store.reading import Version
+from manyway.store.schema import HEADER, TABLES, sealed
+from manyway.store.shelf import Key
 
 # SQLite refuses values past a gigabyte, which large backbones exceed.
 _PIECE_BYTES = 2**27
 
 
-def check_destination(path: Path) -> None:
-    check_writable(path)
-    if path.exists() and path.stat().st_size and not is_model(path):
-        raise ModelFileError(
-            f"{path}: exists and is not a manyway model. Choose another name."
+def write_whole(contents: Contents, path: Path, version: Version) -> None:
+    """Put a new file in ``path``'s place. It holds no byte of the old one."""
+    with replacing(path) as draft, closing(sqlite3.connect(draft)) as database:
+        # The draft is renamed whole or thrown away, so it needs no journal.
+        database.executescript(
+            f"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; {HEADER}"
+            + ";".join(TABLES)
         )
-
-
-def write_model(contents: Contents, path: Path) -> None:
-    check_destination(path)
-    try:
-        with replacing(path) as draft, closing(sqlite3.connect(draft)) as database:
-            # The draft is renamed whole or thrown away, so it needs no journal.
-            database.executescript(
-                "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;" + SCHEMA
+        with database:
+            _put(database, "facts", _fact_rows(contents, version))
+            _put(database, "assets", _asset_rows(contents.learners))
+            _put(database, "terms", _term_rows(contents.state))
+            _put(
+                database, "classes", _class_rows(contents, range(len(contents.labels)))
             )
-            with database:
-                _write_facts(database, contents)
-                _write_learners(database, contents.learners)
-                _write_scoring(database, contents)
-                _write_support(database, contents.support)
-    except sqlite3.Error as error:
-        raise ModelFileError(f"{path}: could not be saved ({error}).") from error
+            write_shelf(database, contents.shelved())
 
 
-def _write_facts(database: sqlite3.Connection, contents: Contents) -> None:
-    facts = {
-        "method": contents.method,
-        "label_type": contents.labels.dtype.str,
-        "temperature": contents.state.temperature,
-        "threshold": contents.state.threshold,
-        "findings": asdict(contents.findings),
-    }
+def write_changes(old: Contents, new: Contents, path: Path, version: Version) -> None:
+    """Turn the file from ``old`` into ``new`` in one transaction."""
+    refitted = not _same_metrics(old.state, new.state)
+    changed = [
+        index
+        for index, (label, each) in enumerate(new.classes.items())
+        if refitted or old.classes.get(label) is not each
+    ]
+    gone = old.classes.keys() - new.classes.keys()
+    before = [old.classes.get(new.labels.item(index)) for index in changed]
+    stored = digests_of([*filter(None, before), *(old.classes[each] for each in gone)])
+    wanted = digests_of([new.enrolled[index] for index in changed])
+    # Read first: some may be in this very file, which is about to be locked.
+    fresh = list(new.shelf.items(wanted.keys() - stored.keys(), new.learners))
+    with closing(connect(path, "rw")) as database, database:
+        database.executescript(
+            "PRAGMA synchronous = EXTRA; PRAGMA secure_delete = ON; BEGIN IMMEDIATE"
+        )
+        _put(database, "facts", _fact_rows(new, version))
+        if refitted:
+            database.execute("DELETE FROM terms")
+            _put(database, "terms", _term_rows(new.state))
+        database.executemany(
+            "DELETE FROM classes WHERE label = ?",
+            [(json.dumps(each),) for each in gone],
+        )
+        _put(database, "classes", _class_rows(new, changed))
+        write_shelf(database, fresh)
+
+
+def write_shelf(
+    database: sqlite3.Connection, items: Iterable[tuple[Key, bytes]]
+) -> None:
+    _put(database, "shelf", ((*key, content) for key, content in items))
+
+
+def _same_metrics(old: ScoringState, new: ScoringState) -> bool:
+    first, second = (
+        [id(term.projection) for term in state.all_terms()] for state in (old, new)
+    )
+    return first == second
+
+
+def _put(database: sqlite3.Connection, table: str, rows: Iterable[Any]) -> None:
+    width = len(database.execute(f"SELECT * FROM {table} LIMIT 0").description)
     database.executemany(
-        "INSERT INTO facts VALUES (?, ?)",
-        [(name, json.dumps(value)) for name, value in facts.items()],
+        f"INSERT OR REPLACE INTO {table} VALUES ({', '.join('?' * width)})",
+        (sealed(*row) for row in rows),
     )
 
 
-def _write_learners(database: sqlite3.Connection, learners: Sequence[Learner]) -> None:
+def _fact_rows(contents: Contents, version: Version) -> Iterator[Any]:
+    state = contents.state
+    facts = {
+        "version": asdict(version),
+        "recipe": asdict(contents.recipe),
+        "learners": [asdict(learner.spec) for learner in contents.learners],
+        "confidence": asdict(state.confidence),
+        "findings": asdict(contents.findings),
+        "layout": {
+            "label_type": contents.label_type,
+            "classes": len(contents.classes),
+            "terms": len(list(state.all_terms())),
+            "root_weights": [branch.root_weight for branch in state.branches],
+        },
+    }
+    return ((name, json.dumps(value)) for name, value in facts.items())
+
+
+def _asset_rows(learners: Sequence[Learner]) -> Iterator[Any]:
     for index, learner in enumerate(learners):
-        database.execute(
-            "INSERT INTO learners VALUES (?, ?)", (index, learner.spec.to_json())
-        )
         for name, content in learner.assets.items():
             for piece, block in enumerate(blocks(len(content), _PIECE_BYTES)):
-                database.execute(
-                    "INSERT INTO assets VALUES (?, ?, ?, ?)",
-                    (index, name, piece, memoryview(content)[block]),
-                )
+                yield index, name, piece, content[block]
 
 
-def _write_scoring(database: sqlite3.Connection, contents: Contents) -> None:
-    state = contents.state
-    for term in state.terms:
-        _write_term(database, term, None, range(len(contents.labels)))
-    branch_of: dict[int, int] = {}
+def _term_rows(state: ScoringState) -> Iterator[Any]:
+    owned: list[tuple[int | None, Term]] = [(None, term) for term in state.terms]
     for index, branch in enumerate(state.branches):
-        database.execute(
-            "INSERT INTO branches VALUES (?, ?)", (index, branch.root_weight)
+        owned += [(index, term) for term in branch.terms]
+    for index, (owner, term) in enumerate(owned):
+        settings = {
+            "learner": term.view.learner,
+            "view": term.view.name,
+            "parts": term.view.parts,
+            "weight": term.weight,
+            "balanced": term.balanced,
+            "shrinkage": term.shrinkage,
+        }
+        arrays = term.projection.centre, term.projection.basis, term.projection.stretch
+        yield index, owner, json.dumps(settings), *map(_blob, arrays)
+
+
+def _class_rows(contents: Contents, indices: Iterable[int]) -> Iterator[Any]:
+    state, branch_of = contents.state, contents.state.branch_of()
+    for index in indices:
+        enrolled, means = (
+            contents.enrolled[index],
+            [t.means[index] for t in state.terms],
         )
-        branch_of |= dict.fromkeys(branch.classes.tolist(), index)
-        for term in branch.terms:
-            _write_term(database, term, index, branch.classes.tolist())
-    database.executemany(
-        "INSERT INTO classes VALUES (?, ?, ?, ?, ?, ?)",
-        (
-            (
-                index,
-                json.dumps(label),
-                json.dumps(contents.taxonomy[index]),
-                float(state.gain[index]),
-                float(state.bias[index]),
-                branch_of.get(index),
-            )
-            for index, label in enumerate(contents.labels.tolist())
-        ),
-    )
-
-
-def _write_term(
-    database: sqlite3.Connection, term: Term, branch: int | None, classes: Iterable[int]
-) -> None:
-    settings = {
-        "learner": term.view.learner,
-        "view": term.view.name,
-        "parts": term.view.parts,
-        "weight": term.weight,
-        "balanced": term.balanced,
-        "shrinkage": term.shrinkage,
-    }
-    arrays = (term.projection.centre, term.projection.basis, term.projection.stretch)
-    index = database.execute(
-        "INSERT INTO terms VALUES (NULL, ?, ?, ?, ?, ?)",
-        (branch, json.dumps(settings), *map(_blob, arrays)),
-    ).lastrowid
-    database.executemany(
-        "INSERT INTO means VALUES (?, ?, ?)",
-        (
-            (index, label, _blob(mean, "<f2"))
-            for label, mean in zip(classes, term.means, strict=True)
-        ),
-    )
-
-
-def _write_support(
-    database: sqlite3.Connection, support: Iterable[SupportPicture]
-) -> None:
-    for index, picture in enumerate(support):
-        database.execute(
-            "INSERT INTO pictures VALUES (?, ?, ?, ?, ?)",
-            (index, picture.label, picture.path, picture.digest, picture.thumbnail),
-        )
-        database.executemany(
-            "INSERT INTO features VALUES (?, ?, ?)",
-            [
-                (index, learner, _blob(row, "<f2"))
-                for learner, row in enumerate(picture.features)
-            ],
-        )
+        if (owner := int(branch_of[index])) >= 0:
+            branch = state.branches[owner]
+            position = np.searchsorted(branch.classes, index)
+            means += [term.means[position] for term in branch.terms]
+        details = {
+            "place": enrolled.place,
+            "pictures": [(digest.hex(), path) for digest, path in enrolled.pictures],
+            "field": [(digest.hex(), path) for digest, path in enrolled.field],
+            "gain": float(state.gain[index]),
+            "bias": float(state.bias[index]),
+            "branch": owner if owner >= 0 else None,
+        }
+        label = json.dumps(contents.labels.item(index))
+        yield label, json.dumps(details), _blob(np.concatenate(means), "<f2")
 
 
 def _blob(array: Floats, dtype: str = "<f4") -> bytes:
