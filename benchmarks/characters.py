@@ -15,7 +15,8 @@ from pathlib import Path
 import numpy as np
 from common import header, row
 
-from manyway.benchmark.glyphs import shared_characters, write_task
+from manyway import load
+from manyway.benchmark.glyphs import draw, load_font, shared_characters, write_task
 
 FONTS = [
     Path("/usr/share/fonts", name)
@@ -42,6 +43,20 @@ def manyway(*arguments) -> tuple[str, float, float]:
     return output, time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9
 
 
+def adding(path: Path, characters: list[str]) -> float:
+    """Median seconds to add five pictures never seen to a loaded model, and save it."""
+    model, seconds = load(path), []
+    fonts = [
+        load_font(font, np.random.default_rng().uniform(0.6, 0.9)) for font in FONTS
+    ]
+    for character in characters:
+        pictures = [draw(character, font) for font in fonts[:5]]
+        started = time.perf_counter()
+        model.add(pictures, character).save(path)
+        seconds.append(time.perf_counter() - started)
+    return float(np.median(seconds))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="where to draw the pictures")
@@ -51,7 +66,7 @@ def main() -> None:
     ideographs = [c for c in shared_characters(FONTS) if "\u4e00" <= c <= "\u9fff"]
     characters = np.random.default_rng(0).permutation(ideographs).tolist()
     header(
-        "Ways", "Accuracy", "First fit", "Fit, cached", "Peak memory", "Model", "Kept"
+        "Ways", "Accuracy", "Fit, cached", "Peak memory", "Model", "Add a class", "Kept"
     )
     for ways in options.ways:
         folder = options.folder / str(ways)
@@ -59,17 +74,17 @@ def main() -> None:
             write_task(characters[:ways], FONTS, folder, height=0.85)
         model = folder / "model.mw"
         fit = ("fit", folder / "support", "-o", model, "--force")
-        _, first, _ = manyway(*fit)
+        manyway(*fit)
         _, cached, memory = manyway(*fit)
         result = json.loads(manyway("evaluate", model, folder / "query", "--json")[0])
         learners = json.loads(manyway("info", model, "--json")[0])["learners"]
         row(
             f"{ways:,}",
             result["accuracy"],
-            f"{first:.0f} s",
             f"{cached:.0f} s",
             f"{memory:.2f} GB",
             f"{model.stat().st_size / 1e9:.2f} GB",
+            f"{adding(model, characters[-6:]):.2f} s",
             ", ".join(each["name"] for each in learners if each["kept"]),
         )
 

@@ -9,7 +9,8 @@ from PIL import Image, ImageCms
 from support import difference, encoded, smooth_picture
 
 from manyway.errors import PictureError
-from manyway.images.decode import decode, square_pixels, thumbnail
+from manyway.images.decode import decode, square_pixels
+from manyway.images.thumbnails import thumbnail
 
 DETAIL = 336
 # How a camera stores an upright array under each EXIF orientation.

@@ -87,8 +87,8 @@ def test_the_folder_is_named_when_only_it_is_sure(glyphs, tmp_path):
         shutil.copytree(classes[name][0].parent, tmp_path / "even" / name)
     for twin in ("a", "b"):
         shutil.copytree(classes["digit-one"][0].parent, tmp_path / "odd/ones" / twin)
-    model = Classifier("prototypes", learners=SMALL).fit(tmp_path)
-    (unsure,) = model.identify(glyphs / "query" / "digit-one", coverage=0.7)
+    model = Classifier(learners=SMALL).fit(tmp_path)
+    (unsure,) = model.identify(classes["digit-one"][0], coverage=0.7)
     (sure,) = model.identify(classes["digit-four"][0], coverage=0.3)
     assert (unsure.coarse, set(unsure.shortlist)) == ("odd/ones", {"a", "b"})
     assert (sure.coarse, sure.label) == (None, "digit-four")

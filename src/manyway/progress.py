@@ -1,7 +1,7 @@
 """Progress bars on standard error, off unless a caller turns them on."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
@@ -25,7 +25,7 @@ def track(
     description: str,
     total: int,
     size: Callable[[T], int] = lambda _: 1,
-) -> Iterator[T]:
+) -> Generator[T]:
     """Pass ``steps`` through, drawing a bar if bars are on."""
     if not (_shown.get() and total):
         yield from steps

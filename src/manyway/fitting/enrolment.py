@@ -1,8 +1,9 @@
 """Pictures embedded once, with their features spilled to disk."""
 
+import errno
 import tempfile
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -54,7 +55,15 @@ class Enrolment:
         self.errors: dict[int, str] = {}
         self._spill = _Spill()
         self.shelf = Shelf(self._spill)
-        self._embed(description)
+        try:
+            self._embed(description)
+        except OSError as error:
+            if error.errno not in {errno.ENOSPC, errno.EFBIG}:
+                raise
+            raise ManywayError(
+                f"{tempfile.gettempdir()}: no room for the features. Free some, or set "
+                "TMPDIR to another folder."
+            ) from error
 
     def read(self, view: View, rows: Ints, augmentation: int = 0) -> Floats:
         kind = features_kind(view.learner, augmentation)
@@ -113,7 +122,10 @@ class Enrolment:
         blank = [np.zeros(spec.width, "<f2") for spec in specs]
         with ExitStack() as stack:
             files = [stack.enter_context(tempfile.TemporaryFile()) for _ in specs]
-            for row, each in enumerate(track(stream, description, len(self.sources))):
+            # Closed here, so that they have had their say before any error is shown.
+            stack.enter_context(closing(stream))
+            tracked = closing(track(stream, description, len(self.sources)))
+            for row, each in enumerate(stack.enter_context(tracked)):
                 self.digests.append(each.digest)
                 if each.error:
                     self.errors[row] = each.error

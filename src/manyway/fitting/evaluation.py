@@ -15,8 +15,9 @@ from manyway.fitting.labels import Names, label_list
 from manyway.fitting.model import Model
 from manyway.fitting.outcomes import Outcomes, calibration_error
 from manyway.fitting.shelved import task_of
-from manyway.heads.likeness import COPY, Likeness
+from manyway.heads.likeness import Likeness
 from manyway.images.pictures import Source, describe
+from manyway.images.thumbnails import same_pixels
 from manyway.store.contents import Contents, Picture
 
 
@@ -145,8 +146,9 @@ def _in_support(outcomes: Outcomes) -> set[bytes]:
     task = task_of(list(classes.values()), outcomes.shelf, contents.kept)
     return digests | {
         pictures[second].digest
-        for first, second, _ in Likeness.of(task).pairs_within_classes(COPY)
+        for first, second, _ in Likeness.of(task).pairs_within_classes()
         if pictures[first].digest in digests
+        and same_pixels(*(outcomes.thumbnail(pictures[at]) for at in (first, second)))
     }
 
 

@@ -24,6 +24,8 @@ class ShelfSource:
     views: Sequence[View] = ()
 
     def read(self, view: View, rows: Ints, augmentation: int = 0) -> Floats:
+        if not len(rows):
+            return np.zeros((0, view.width), np.float32)
         kind = features_kind(view.learner, augmentation)
         stored = [self.shelf[self.pictures[row].digest, kind] for row in rows.tolist()]
         return view.take(np.frombuffer(b"".join(stored), "<f2").reshape(len(rows), -1))

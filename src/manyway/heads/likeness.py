@@ -9,10 +9,9 @@ from manyway.arrays import Floats, Ints, blocks, group_sums
 from manyway.heads.source import FeatureSource, View
 from manyway.heads.task import Task
 
-# Squared distances, where two unrelated pictures are about 1 apart. A shift of a
-# twentieth of the frame gives 0.05 to 0.1, and a new JPEG of one picture under 0.02.
+# A squared distance, where two unrelated pictures are about 1 apart. A shift of a
+# twentieth of the frame gives 0.05 to 0.1.
 BURST = 0.13
-COPY = 0.04
 # In a task of several domains, all of one domain's pictures are that close. So a pair
 # must also be this much closer than its nearer neighbours of other classes.
 _LOCAL_SHARE = 0.3
@@ -64,18 +63,20 @@ class Likeness:
                 *(a[near].tolist() for a in (first, second, found)), strict=True
             )
 
-    def pairs_within_classes(self, limit: float) -> Iterator[tuple[int, int, float]]:
+    def pairs_within_classes(self) -> Iterator[tuple[int, int, float]]:
         order = np.argsort(self.labels, kind="stable")
         for pictures in np.split(order, np.cumsum(np.bincount(self.labels))[:-1]):
-            yield from self.pairs(pictures, limit)
+            yield from self.pairs(pictures, BURST)
 
     def bursts(self) -> Ints:
         """For each picture, the first in its class that it nearly repeats."""
         leaders = list(range(len(self.labels)))
-        for first, second, _ in self.pairs_within_classes(BURST):
-            # No chains: a video of a turning object is many pictures, not one.
-            if leaders[first] == first and leaders[second] == second:
-                leaders[second] = first
+        for first, second, _ in self.pairs_within_classes():
+            if leaders[second] == second:
+                # No long chains: a video of a turning object is many pictures.
+                step = self.sketch[leaders[first]] - self.sketch[second]
+                if step @ step < 2 * BURST:
+                    leaders[second] = leaders[first]
         return np.array(leaders)
 
 

@@ -20,7 +20,6 @@ pillow_heif.register_heif_opener()
 
 # Naming the formats keeps Pillow from handing a disguised file to Ghostscript.
 FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF", "HEIF")
-THUMBNAIL_SIZE = 96
 
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -81,17 +80,6 @@ def orientation(image: Image.Image) -> int:
 def square_pixels(image: Image.Image, size: int) -> NDArray[np.uint8]:
     """Resize the whole picture to (size, size, 3): cropping costs accuracy."""
     return np.asarray(image.resize((size, size), Image.Resampling.BICUBIC))
-
-
-def thumbnail(image: Image.Image) -> bytes:
-    """A small JPEG with none of the original's metadata."""
-    scale = min(THUMBNAIL_SIZE / max(image.size), 1)
-    width, height = (max(round(side * scale), 1) for side in image.size)
-    small = image.resize((width, height), Image.Resampling.BILINEAR)
-    small.info = {}
-    encoded = BytesIO()
-    small.save(encoded, "JPEG", quality=70, optimize=True)
-    return encoded.getvalue()
 
 
 def _open(content: bytes, detail: int) -> Image.Image:

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 from manyway.arrays import Floats
 from manyway.errors import LearnerError, PictureError
 from manyway.images.augment import augmented
-from manyway.images.decode import decode, detail_for, square_pixels, thumbnail
+from manyway.images.decode import decode, detail_for, square_pixels
 from manyway.images.pictures import Content, Source, read
+from manyway.images.thumbnails import thumbnail
 from manyway.learners.embedding_cache import EmbeddingCache, entry_key
 from manyway.learners.engines import Engine, choose_runtime
 from manyway.learners.spec import PREPROCESSING, Learner
@@ -68,7 +69,7 @@ class Extractor:
         *,
         augmentation: int = 0,
         thumbnails: bool = False,
-    ) -> Iterator[Embedded]:
+    ) -> Generator[Embedded]:
         """Yield one result a source, in order, holding only a few at a time."""
         by_kind = {
             f"{each.key} {self.runtime.name} {augmentation}": each for each in learners

@@ -14,7 +14,7 @@ from manyway.store.contents import Picture
 
 _SIGNATURE = b'<meta name="generator" content="manyway">'
 _PAIRS = 12
-_ROWS = 48
+_ROWS = 24
 
 
 def write_report(
