@@ -22,6 +22,9 @@ CONTEST = 1024
 # The share by which a learner must cut the loss for each GFLOP that it costs: 3% for
 # a ViT-S at 224 pixels.
 PRICE = 0.003
+# Added to each picture's loss, in nats: halving a loss that is next to nothing is not
+# worth another learner.
+_LOSS_FLOOR = 0.1
 _ENOUGH_FOR_SHRINKAGE = 400
 _ENOUGH_TO_DISMISS = 20
 NEGLIGIBLE = 0.03
@@ -108,6 +111,7 @@ def choose(contest: Contest, prior: Floats, price: float = PRICE) -> list[Choice
     def priced_loss(subset: Subset) -> float:
         kept = members(subset)
         loss = weigh(scores[kept], penalty[np.ix_(kept, kept)])[1]
+        loss += _LOSS_FLOOR * scores.shape[1]
         return loss * (1 + price * sum(costs[names[index]] for index in subset))
 
     kept = members(best_subset(len(names), priced_loss, exact_up_to=4))
