@@ -1,5 +1,7 @@
 """Heads on feature arrays, against answers reached another way."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
@@ -10,7 +12,7 @@ from support import World, task_of
 
 from manyway import AdaptiveHead, ManywayError, PrototypeHead, SimpleShotHead
 from manyway.fitting.outcomes import calibration_error
-from manyway.heads import fairness
+from manyway.heads import fairness, selection
 from manyway.heads.adaptive import fit_adaptive
 from manyway.heads.metric import measure
 from manyway.heads.prototypes import prototype_state
@@ -154,6 +156,16 @@ def test_a_learner_must_earn_its_cost():
         labels, costs={"dear": 50, "cheap": 1}, dear=features, cheap=features
     )
     assert fit_adaptive(task).state.learners == {"cheap"}
+
+
+def test_a_solved_task_buys_no_second_learner(monkeypatch):
+    first, labels = World(60, 12, noise=0.25, nuisance=0, seed=1).draw(5)
+    second, _ = World(60, 12, noise=0.25, nuisance=0, seed=2).draw(5)
+    task = task_of(labels, costs={"a": 1, "b": 60}, a=first, b=second)
+    task.source.views[1] = replace(task.source.views[1], prior=(0, 0, 0, 0))
+    assert fit_adaptive(task).state.learners == {"a"}
+    monkeypatch.setattr(selection, "_LOSS_FLOOR", 0.0)
+    assert fit_adaptive(task).state.learners == {"a", "b"}
 
 
 def test_single_pictures_hold_their_own(monkeypatch):

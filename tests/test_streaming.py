@@ -111,6 +111,15 @@ def test_too_many_pixels_are_refused_from_the_header(side):
         decode(bytes(content), 336)
 
 
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+def test_a_jpeg_is_judged_by_its_full_size():
+    content = bytearray(encoded(smooth_picture(), "JPEG"))
+    frame = content.index(b"\xff\xc0")
+    content[frame + 5 : frame + 9] = struct.pack(">HH", 17_000, 17_000)
+    with pytest.raises(PictureError, match="limit of 260 megapixels"):
+        decode(bytes(content), 336)
+
+
 def test_too_many_bytes_are_refused_unread(tmp_path):
     with (tmp_path / "vast.jpg").open("wb") as file:
         file.truncate(10**12)

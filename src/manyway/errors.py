@@ -16,6 +16,10 @@ class PictureError(ManywayError):
     """One picture cannot be read."""
 
 
+class UnlabelledError(ManywayError):
+    """Pictures came without the folders or table that would label them."""
+
+
 class ModelFileError(ManywayError):
     """A file is not a model that this version can open."""
 

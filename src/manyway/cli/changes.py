@@ -15,7 +15,7 @@ from manyway.cli.options import (
     open_to_change,
 )
 from manyway.cli.text import counted, for_terminal
-from manyway.errors import ManywayError, strictly
+from manyway.errors import ManywayError, UnlabelledError, strictly
 
 _PICTURE_HELP = "A support picture: its file, its path when added, or its id."
 
@@ -39,7 +39,10 @@ def add(
     opened = open_to_change(model, engine)
     with strictly(strict):
         if label is None:
-            found = labelled(images, path_column, label_column, opened)
+            try:
+                found = labelled(images, path_column, label_column, opened)
+            except UnlabelledError as error:
+                raise ManywayError(f"{error} For one class, give --label.") from error
             added = editing.add(opened, found.paths, found.labels, found.taxonomy)
         else:
             paths = list(Listing(images))

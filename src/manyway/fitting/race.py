@@ -21,7 +21,7 @@ from manyway.learners.spec import Learner
 LARGE_TASK = 2500
 SAMPLE_RANGE = (750, 1500)
 # With thumbnails and class means, this keeps 75,000 pictures under 1.5 GB.
-FEATURE_BYTES = 1.15e9
+FEATURE_BYTES = 0.9e9
 _SAMPLE_SHOTS = 5
 
 

@@ -21,6 +21,10 @@ MOST_BRANCHES = 32
 BRANCH_RANK = 256
 # A tree whose largest branches gain nothing is not worth going through.
 _PATIENCE = 3
+# A mean held-out loss, in nats, that leaves a branch too little to gain.
+_SOLVED = 0.1
+# Past this, branches choose only among the root's views, which takes a third as long.
+_MANY_PICTURES = 20_000
 _CLUSTERING_WIDTH = 128
 
 
@@ -47,6 +51,8 @@ def grow_branches(
         return ()
     learners = {choice.metric.view.learner for choice in root}
     views = [view for view in task.source.views if view.learner in learners]
+    if len(task.labels) > _MANY_PICTURES:
+        views = [choice.metric.view for choice in root]
     scale = sum(choice.weight for choice in root)
     leading = max(root, key=lambda choice: choice.weight).metric.means
     trees = [
@@ -102,10 +108,14 @@ def _grow(
     rows = np.flatnonzero(inside[np.concatenate(folds)])
     if len(rows) < SMALLEST_BRANCH:
         return None
+    root = logits[np.ix_(rows, classes)]
+    truth = np.searchsorted(classes, task.labels[np.concatenate(folds)[rows]])
+    before = losses_and_shares(root, truth)[0]
+    if before.mean() < _SOLVED:
+        return None
     local = task.subset(pictures)
     own_folds = [np.searchsorted(pictures, fold[inside[fold]]) for fold in folds]
     contest = Contest.draw(local, [fold for fold in own_folds if len(fold)], random)
-    root = logits[np.ix_(rows, classes)]
     by_fold = np.split(root, np.cumsum([len(fold) for fold in contest.folds])[:-1])
     inherited = np.concatenate(
         [each[:, kept] for each, kept in zip(by_fold, contest.entrants, strict=True)]
@@ -128,8 +138,7 @@ def _grow(
     root_weight = float(weights[0] / scale)
     own = [held_out_logits(choices, local, fold) for fold in contest.folds]
     refined = share_out(root, root_weight, np.concatenate(own))
-    truth = local.labels[np.concatenate(contest.folds)]
-    savings = losses_and_shares(root, truth)[0] - losses_and_shares(refined, truth)[0]
+    savings = before - losses_and_shares(refined, truth)[0]
     # The weights were fitted to these same pictures, which flatters each by a little.
     saving = float(savings.sum()) - len(choices) / 2
     if saving <= 2 * savings.std() * len(savings) ** 0.5:

@@ -46,7 +46,11 @@ def decode(content: bytes | Image.Image, detail: int) -> Image.Image:
     try:
         if not isinstance(content, bytes):
             return _as_shown(content, detail)
-        with within_limits(lambda: _open(content, detail)) as image:
+        with within_limits(
+            lambda: Image.open(BytesIO(content), formats=FORMATS)
+        ) as image:
+            if image.format in {"JPEG", "MPO"}:
+                image.draft(None, (detail, detail))
             if image.format == "AVIF":
                 return _as_shown(_clean_aperture(image, content), detail)
             return _as_shown(image, detail)
@@ -80,13 +84,6 @@ def orientation(image: Image.Image) -> int:
 def square_pixels(image: Image.Image, size: int) -> NDArray[np.uint8]:
     """Resize the whole picture to (size, size, 3): cropping costs accuracy."""
     return np.asarray(image.resize((size, size), Image.Resampling.BICUBIC))
-
-
-def _open(content: bytes, detail: int) -> Image.Image:
-    image = Image.open(BytesIO(content), formats=FORMATS)
-    if image.format in {"JPEG", "MPO"}:
-        image.draft(None, (detail, detail))
-    return image
 
 
 def _as_shown(image: Image.Image, detail: int) -> Image.Image:

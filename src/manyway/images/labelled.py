@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from manyway.errors import ManywayError, leave_out, some_of
+from manyway.errors import ManywayError, UnlabelledError, leave_out, some_of
 from manyway.images.folders import check_has_pictures, walk_aloud
 from manyway.images.tables import TABLE_SUFFIXES, Columns, read_table
 
@@ -42,7 +42,7 @@ def find_labelled(
     found = Labelled()
     listings = [_read(Path(given), columns, found.closed) for given in inputs]
     repeated = {name for listing in listings for name in _repeated(listing)}
-    by_path = bool(repeated) or any("/" in label for label in known)
+    by_path = bool(repeated) or 2 * sum("/" in label for label in known) > len(known)
     for listing in listings:
         for place, pictures in listing.items():
             whole, own = "/".join(place), place[-1]
@@ -79,7 +79,7 @@ def _read(path: Path, columns: Columns, closed: list[Path]) -> dict[Place, list[
     if not path.exists():
         raise ManywayError(f"{path}: no such file or folder.")
     if not is_table(path):
-        raise ManywayError(
+        raise UnlabelledError(
             f"{path}: expected a folder of class folders, or a CSV of path and label."
         )
     listing: dict[Place, list[Path]] = {}
@@ -98,7 +98,7 @@ def _read_folder(root: Path, closed: list[Path]) -> dict[Place, list[Path]]:
         for name in folder.pictures:
             listing.setdefault(place, []).append(folder.path / name)
     if not listing:
-        raise ManywayError(
+        raise UnlabelledError(
             f"{root}: its pictures are in no class folder. Make one folder a class, "
             "and give the folder that holds them."
         )

@@ -79,7 +79,7 @@ def _rows(table: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[st
     line = 1
     try:
         for row in reader:
-            yield line, [cell.strip() for cell in row]
+            yield line, [cell.rstrip("\0").strip() for cell in row]
             line = reader.line_num + 1
     except csv.Error as error:
         raise ManywayError(f"{table}, line {line}: {error}.") from error

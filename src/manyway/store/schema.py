@@ -24,7 +24,7 @@ TABLES = (
     SHELF_TABLE,
 )
 HEADER = f"""
-PRAGMA page_size = 16384;
+PRAGMA page_size = 4096;
 PRAGMA application_id = {int.from_bytes(APPLICATION_ID)};
 PRAGMA user_version = {FORMAT};
 """
