@@ -74,7 +74,8 @@ def main() -> None:
             write_task(characters[:ways], FONTS, folder, height=0.85)
         model = folder / "model.mw"
         fit = ("fit", folder / "support", "-o", model, "--force")
-        manyway(*fit)
+        if not model.exists():
+            manyway(*fit)  # Fills the cache.
         _, cached, memory = manyway(*fit)
         result = json.loads(manyway("evaluate", model, folder / "query", "--json")[0])
         learners = json.loads(manyway("info", model, "--json")[0])["learners"]

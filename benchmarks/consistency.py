@@ -29,7 +29,7 @@ def lowest_cosine(paths) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--queries", type=int, default=300)
+    parser.add_argument("--queries", type=int, default=200)
     count = parser.parse_args().queries
     # The torch side must be the f32 reference, not a GPU's half precision.
     os.environ["CUDA_VISIBLE_DEVICES"] = ""

@@ -21,7 +21,7 @@ def merged() -> None:
     for (name, apart), together in zip(alone.items(), shares, strict=True):
         row(name, apart.mean(), together.mean())
     row("All queries", np.concatenate(list(alone.values())).mean(), right.mean())
-    print(model.info())
+    print(f"\nBranches kept: {model.info()['branches']}")
 
 
 def uneven() -> None:

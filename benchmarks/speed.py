@@ -4,6 +4,7 @@ import argparse
 import os
 import tempfile
 import time
+import timeit
 from pathlib import Path
 
 import numpy as np
@@ -71,6 +72,12 @@ def phone_photos(paths, folder: str) -> list[Path]:
     return photos
 
 
+def peak_gflops() -> float:
+    """What one large f32 matrix product reaches: a ceiling for any network."""
+    square = np.ones((3000, 3000), np.float32)
+    return 2 * 3000**3 / 1e9 / min(timeit.repeat(lambda: square @ square, number=1))
+
+
 def compare(name: str, inputs: dict[str, list[Path]], has_bf16: bool) -> None:
     with tempfile.TemporaryDirectory() as os.environ["MANYWAY_CACHE"]:
         embedder = manyway.Embedder(f"{name}@{SIZE}").fit()
@@ -90,12 +97,13 @@ def compare(name: str, inputs: dict[str, list[Path]], has_bf16: bool) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("learners", nargs="*", default=DEFAULT_POOL)
-    parser.add_argument("--pictures", type=int, default=192)
-    parser.add_argument("--photos", type=int, default=64, help="12-megapixel ones")
+    parser.add_argument("--pictures", type=int, default=128)
+    parser.add_argument("--photos", type=int, default=32, help="12-megapixel ones")
     options = parser.parse_args()
 
     has_bf16 = torch.cuda.is_available() or torch.ops.mkldnn._is_mkldnn_bf16_supported()
     print(f"{torch.get_num_threads()} threads; bf16: {has_bf16}; pictures a second")
+    print(f"f32 matrix products reach {peak_gflops():.0f} GFLOPS")
     paths = flatten(load_split("cars").query)[0]
     header("Backbone", "Files", "timm", "timm, bf16", "manyway", "Ratio", "To bf16")
     with tempfile.TemporaryDirectory() as folder:

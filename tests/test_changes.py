@@ -46,9 +46,10 @@ def test_add_embeds_only_the_new_and_keeps_the_metric(
 
 
 @pytest.mark.parametrize("method", ["adaptive", "prototypes", "simpleshot"])
-def test_a_class_put_back_is_where_fitting_put_it(method, glyphs, queries):
+def test_a_class_put_back_is_where_fitting_put_it(method, glyphs, queries, monkeypatch):
     model = Classifier(method, learners=SMALL).fit(glyphs / "support")
     before = model.predict_proba(queries)
+    monkeypatch.setattr(settling, "STALE_SHARE", 1)
     model.remove("digit-two").add(glyphs / "support" / "digit-two", "digit-two")
     np.testing.assert_allclose(model.predict_proba(queries), before, atol=2e-3)
 
@@ -165,8 +166,8 @@ def test_two_spellings_of_a_name_are_one_class(shop, newcomer):
 def test_much_change_refreshes_the_head_from_stored_features(
     cli, shop, spare, glyphs, hundred
 ):
-    labels = list(spare)[:3]
-    for label, changed in zip(labels, (5, 10, 0), strict=True):
+    labels = list(spare)[:2]
+    for label, changed in zip(labels, (5, 0), strict=True):
         cli("add", shop, *spare[label], "--label", label)
         assert manyway.load(shop).info()["changed_since_fit"] == changed
     paths, names = pictures_and_labels(glyphs / "support")

@@ -14,7 +14,7 @@ from manyway.heads.task import ENOUGH_HELD_OUT, Task
 from manyway.store.contents import Contents, Findings, Recipe
 
 # The share of the pictures that may change before the head is fitted again.
-STALE_SHARE = 0.2
+STALE_SHARE = 0.1
 
 
 def settle(

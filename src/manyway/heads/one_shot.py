@@ -17,6 +17,7 @@ SHRINKAGES = (1.0, 0.35, 0.3, 0.2)
 TOTAL_WEIGHTS = (15, 17, 19, 22)
 # More copies than these classes give do not improve the metric enough to pay for.
 SAMPLE_CLASSES = 512
+_FULL_BACKING = 0.3
 
 
 def is_one_shot(task: Task) -> bool:
@@ -31,9 +32,12 @@ def too_few_repeat(shots: Ints) -> bool:
 def choose_without_held_out(task: Task, random: np.random.Generator) -> list[Choice]:
     order = random.permutation(task.firsts)
     level = crowding(task)
-    shrinkage = at_crowding(level, SHRINKAGES)
     weights = prior_weights(task)
     trusted = weights.sum()
+    # Where no view agrees with the leading one, it sees what warping cannot imitate.
+    backing = weights[1:].sum() / (1 - weights[0]) if weights[0] < 1 else 1
+    least = at_crowding(level, SHRINKAGES)
+    shrinkage = float(np.interp(backing, (0, _FULL_BACKING), (1, least)))
     weights[weights < min(NEGLIGIBLE * trusted, weights.max())] = 0
     weights *= at_crowding(level, TOTAL_WEIGHTS) * trusted / weights.sum()
     candidates = order if shrinkage < 1 else order[:0]
