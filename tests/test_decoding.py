@@ -137,7 +137,7 @@ def test_thumbnail_carries_no_metadata():
         (b"<html></html>", "not a picture"),
         (b"%!PS-Adobe-3.0 EPSF-3.0\n%%BoundingBox: 0 0 9 9\n", "not a picture"),
         (encoded(smooth_picture(size=(400, 400)), "JPEG")[:3000], "truncated"),
-        (b"P6 90000 90000 255 " + struct.pack("3B", 1, 2, 3), "exceeds limit"),
+        (b"P6 90000 90000 255 " + struct.pack("3B", 1, 2, 3), "past the limit"),
     ],
     ids=["empty", "html", "postscript", "cut", "huge"],
 )
