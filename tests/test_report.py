@@ -51,7 +51,6 @@ def test_audit_page_shows_everything_and_labels_stay_text(visit, glyphs, tmp_pat
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
-@pytest.mark.filterwarnings("ignore:.*also in the support")
 def test_evaluation_page_searches_sorts_and_opens(visit, cli, hundred, tmp_path):
     for each in (hundred / "support").iterdir():
         shutil.copytree(each, tmp_path / "support" / each.name[:5] / each.name)

@@ -6,6 +6,7 @@ from pathlib import Path
 import matplotlib
 
 from manyway.benchmark.glyphs import draw, load_font, shared_characters, write_task
+from manyway.images.thumbnails import same_pixels, thumbnail
 
 _HEIGHT = 0.7
 _FONTS = (
@@ -28,8 +29,12 @@ def write_demo_task(folder: Path, classes: int) -> None:
         if not (plain and unicodedata.category(character) in {"Lu", "Ll", "Nd"}):
             continue
         # Latin A, Greek Alpha and Cyrillic A are one picture, so they are one class.
-        looks = {draw(character, font).tobytes() for font in loaded}
-        if not looks & seen:
+        pictures = [draw(character, font) for font in loaded]
+        looks = {picture.tobytes() for picture in pictures}
+        # Two of the fonts share some letters, and a query must not be in the support.
+        support = [thumbnail(picture) for picture in pictures]
+        query = support.pop(len(characters) % len(fonts))
+        if not (looks & seen or any(same_pixels(each, query) for each in support)):
             characters.append(character)
             seen |= looks
         if len(characters) == classes:
