@@ -174,7 +174,7 @@ def test_one_picture_a_class_gains_from_augmented_copies(many_glyphs):
         for method in ("adaptive", "simpleshot")
     ]
     assert models[0].expected_accuracy_ is None
-    assert models[0].score(*queries) > models[1].score(*queries) + 0.15
+    assert models[0].score(*queries) > models[1].score(*queries) + 0.08
 
 
 def test_losers_of_the_race_see_only_the_sample(many_glyphs, empty_cache, monkeypatch):

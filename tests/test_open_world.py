@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -142,12 +143,11 @@ def test_audit_finds_what_was_planted(method, hundred):
 
 def test_audit_pairs_count_held_out_mistakes(fitted):
     audit = fitted.audit()
-    assert sum(pair.mistakes for pair in audit.confused) == len(audit.mislabelled) > 0
-    worst = set(audit.confused[0].labels)
-    found = [
-        each for each in audit.mislabelled if {each.label, each.suggested} == worst
-    ]
-    assert len(found) == audit.confused[0].mistakes
+    # A burst is one mistake, though each of its pictures is listed.
+    verdicts = {(s.label, s.suggested, s.probability) for s in audit.mislabelled}
+    expected = Counter(frozenset(each[:2]) for each in verdicts)
+    found = {frozenset(p.labels): p.mistakes for p in audit.confused if p.mistakes}
+    assert found == expected and len(found) > 2
 
 
 def test_audit_of_one_picture_a_class(cli, glyphs, tmp_path):

@@ -16,7 +16,7 @@ def demo(
     folder: Annotated[
         Path, typer.Argument(help="Where to leave the pictures and the model.")
     ] = Path("manyway-demo"),
-    classes: Annotated[int, typer.Option(min=2, max=300, help="How many.")] = 240,
+    classes: Annotated[int, typer.Option(min=2, max=280, help="How many.")] = 240,
     engine: Engine = "auto",
 ) -> None:
     """Draw character classes, learn them, and compare with plain prototypes."""
