@@ -12,10 +12,13 @@ from manyway.cli import (
     demo,
     embed,
     evaluate,
+    export,
     fit,
     info,
     predict,
     refit,
+    select_classes,
+    serve,
     sync,
 )
 from manyway.cli.text import say
@@ -43,6 +46,9 @@ for command in (
     refit.refit,
     embed.embed,
     info.info,
+    serve.serve,
+    export.export,
+    select_classes.select_classes,
 ):
     app.command()(command)
 

@@ -1,5 +1,6 @@
 """Arguments that several commands share."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -29,6 +30,14 @@ Learners = Annotated[
         "--learner",
         metavar="NAME[@SIZE]",
         help="A timm name or a folder of weights. Repeat it for a pool.",
+    ),
+]
+Domains = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--domain",
+        metavar="[NAME=]IMAGES",
+        help="A labelled collection. Repeat it for more; those of one name are joined.",
     ),
 ]
 Engine = Annotated[str, typer.Option(help="auto, openvino or torch.")]
@@ -69,6 +78,24 @@ def labelled(
 
     known = Names(model.contents).spelt if model else ()
     return find_labelled(images, known, Columns(path_column, label_column))
+
+
+def domains(
+    given: list[str], path_column: str | None, label_column: str | None
+) -> "dict[str, Labelled]":
+    """Read ``--domain`` options; those of one name are one collection."""
+    inputs: dict[str, list[Path]] = {}
+    for each in given:
+        name, equals, path = each.partition("=")
+        if not equals or Path(each).exists():
+            name, path = Path(each).resolve().stem, each
+        if not re.fullmatch(r"\w[\w. -]*", name):
+            raise ManywayError(
+                f"{name!r} cannot name a domain. Give NAME=IMAGES, with a name of "
+                "letters, digits, spaces, dots and dashes."
+            )
+        inputs.setdefault(name, []).append(Path(path))
+    return {k: labelled(each, path_column, label_column) for k, each in inputs.items()}
 
 
 def open_to_change(path: Path, engine: str = "auto") -> "Model":

@@ -16,7 +16,7 @@ from manyway.fitting.model import Model
 from manyway.fitting.settling import refitted
 from manyway.heads.one_shot import SAMPLE_CLASSES, too_few_repeat
 from manyway.images.pictures import Source, describe, digest_of, path_of
-from manyway.store.contents import Contents, Label, Picture, Place, digests_of
+from manyway.store.contents import Contents, Label, Picture, Place
 from manyway.store.shelf import Shelf
 
 FEWEST_FIELD_PICTURES = 20
@@ -37,7 +37,9 @@ def add(
     taxonomy: Mapping[str, Place] | None = None,
 ) -> Added:
     before = model.contents
-    put, shelf, _ = embed_new(model, sources, _as_labels(before, labels, len(sources)))
+    put, shelf, _ = embed_new(
+        model, sources, Names(before).each_fitting(labels, len(sources))
+    )
     _warn_of_shared(before, put)
     places = {
         label: (taxonomy or {}).get(str(label), ())
@@ -54,8 +56,7 @@ def remove(model: Model, names: Iterable[Any]) -> int:
     """Returns how many support pictures went with the classes."""
     contents = model.contents
     labels = list(dict.fromkeys(map(Names(contents).existing, names)))
-    gone = digests_of([contents.classes[label] for label in labels])
-    model.change(Edit(remove=labels), erases=gone)
+    model.change(Edit(remove=labels))
     return sum(map(contents.shots, labels))
 
 
@@ -75,9 +76,8 @@ def rename(model: Model, old: Any, new: Any, merge: bool = False) -> None:
 
 def remove_pictures(model: Model, sources: Sequence[Source], within: Any = None) -> int:
     found = _find(model.contents, sources, within)
-    pictures = [picture for each in found.values() for picture in each]
-    model.change(Edit(drop=found), erases=[picture.digest for picture in pictures])
-    return len(pictures)
+    model.change(Edit(drop=found))
+    return sum(map(len, found.values()))
 
 
 def relabel(model: Model, sources: Sequence[Source], name: Any) -> int:
@@ -106,7 +106,7 @@ def calibrate(model: Model, sources: Sequence[Source], labels: Any) -> None:
         [names.existing(given[at]) for at in usable],
         taught=False,
     )
-    support = {digest for each in contents.enrolled for digest in each.digests}
+    support = contents.support_digests
     field = {k: [p for p in each if p.digest not in support] for k, each in put.items()}
     count = sum(map(len, field.values()))
     if count < FEWEST_FIELD_PICTURES:
@@ -117,8 +117,7 @@ def calibrate(model: Model, sources: Sequence[Source], labels: Any) -> None:
     if repeats := sum(map(len, put.values())) - count:
         warn(f"{repeats} of these pictures are in the support, and were not used.")
     edit = Edit(calibrate=field, shelf=shelf)
-    replaces = any(each.field for each in contents.enrolled)
-    model.change(lambda old: refitted(edit(old)), erases=() if replaces else None)
+    model.change(lambda old: refitted(edit(old)))
 
 
 def embed_new(
@@ -149,12 +148,6 @@ def embed_new(
     digests = {enrolment.digests[row] for row in rows}
     shelf = model.shelve(enrolment.shelf.items(digests, contents.learners))
     return dict(put), shelf, list(enrolment.errors)
-
-
-def _as_labels(contents: Contents, labels: Any, count: int) -> list[Label]:
-    given, names = label_list(labels, count), Names(contents)
-    fitting = {name: names.fitting(name) for name in set(given)}
-    return [fitting[name] for name in given]
 
 
 def _learns_from_copies(contents: Contents) -> bool:
@@ -188,11 +181,8 @@ def _warn_of_shared(contents: Contents, put: Pictures) -> None:
 
 
 def _move(model: Model, pictures: Pictures, label: Label) -> None:
-    contents = model.contents
     moved = [picture for each in pictures.values() for picture in each]
-    emptied = any(len(each) == contents.shots(k) for k, each in pictures.items())
-    edit = Edit(drop=pictures, put={label: moved}, shelf=contents.shelf)
-    model.change(edit, erases=() if emptied else None)
+    model.change(Edit(drop=pictures, put={label: moved}, shelf=model.contents.shelf))
 
 
 def _find(

@@ -136,7 +136,7 @@ def _answers(
 def _in_support(outcomes: Outcomes) -> set[bytes]:
     """The digests of the support, and of queries that copy one of their class's."""
     contents = outcomes.contents
-    digests = {digest for each in contents.enrolled for digest in each.digests}
+    digests = contents.support_digests
     classes: dict[int, list[Picture]] = {}
     for label, picture in zip(outcomes.truth.tolist(), outcomes.pictures, strict=True):
         classes.setdefault(label, [*contents.enrolled[label].pictures]).append(picture)

@@ -72,7 +72,9 @@ class Names:
 
     def find(self, name: Any) -> Label | None:
         (name,) = label_list([name], 1)
-        return self._own.get(name, self.spelt.get(as_label(str(name))))
+        if name in self._own:
+            return self._own[name]
+        return self.spelt.get(as_label(str(name)))
 
     def existing(self, name: Any) -> Label:
         if (label := self.find(name)) is not None:
@@ -80,6 +82,11 @@ class Names:
         close = difflib.get_close_matches(str(name), self.spelt, n=1)
         hint = f" Did you mean {close[0]!r}?" if close else ""
         raise ManywayError(f"the model has no class {name!r}.{hint}")
+
+    def each_fitting(self, labels: Any, count: int) -> list[Label]:
+        given = label_list(labels, count)
+        fitting = {name: self.fitting(name) for name in set(given)}
+        return [fitting[name] for name in given]
 
     def fitting(self, name: Any) -> Label:
         """An existing label, or a new one of the model's own kind."""

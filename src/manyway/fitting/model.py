@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from manyway.errors import ModelFileError, warn
+from manyway.fitting.erasure import erased
 from manyway.learners.embedding_cache import EmbeddingCache
 from manyway.learners.extractor import Extractor
 from manyway.learners.portable import portable, with_modules
@@ -48,21 +49,19 @@ class Model:
         modules: Iterable[Any] = (),
     ) -> "Model":
         file = ModelFile.open(Path(path))
-        learners = with_modules(file.contents.learners, modules)
-        file = replace(file, contents=replace(file.contents, learners=learners))
+        file = file.run_by(with_modules(file.contents.learners, modules))
         return cls(file.contents, Extractor(engine), file)
 
-    def change(self, change: Change, erases: Iterable[bytes] | None = None) -> None:
-        """Give ``erases``, the pictures' digests, if the change removes anything."""
+    def change(self, change: Change) -> None:
         with self._turn:
             changed = change(self.contents)
             if changed is self.contents:
                 return
+            if (gone := erased(self.contents, changed)) is not None:
+                self._erased = gone | (self._erased or set())
             self.contents, self._may_be_stale = changed, True
             if self._file:
                 self._unsaved.append(change)
-            if erases is not None:
-                self._erased = {*(self._erased or ()), *erases}
 
     def shelve(self, items: Iterable[tuple[Key, bytes]]) -> Shelf:
         """Keep new pictures' thumbnails and features until they are saved."""
@@ -113,10 +112,8 @@ class Model:
         if latest is not self._file:
             # Someone else has saved. Their changes stand, and ours follow them.
             # Our own learners may have their torch modules, which a file cannot.
-            ours = {learner.spec: learner for learner in contents.learners}
-            learners = [ours.get(each.spec, each) for each in latest.contents.learners]
-            contents = replace(latest.contents, learners=learners)
-            latest = replace(latest, contents=contents)
+            latest = latest.run_by(contents.learners)
+            contents = latest.contents
             for change in self._unsaved:
                 contents = change(contents)
         return latest.commit(contents, erase=self._erased is not None)

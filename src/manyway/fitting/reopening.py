@@ -7,7 +7,7 @@ import numpy as np
 
 from manyway.errors import ManywayError, some_of, warn
 from manyway.fitting.fit import fit_model
-from manyway.fitting.labels import Names, label_list
+from manyway.fitting.labels import Names
 from manyway.fitting.model import Model
 from manyway.images.pictures import Source, digest_of
 from manyway.learners.spec import Learner
@@ -23,8 +23,7 @@ def reopen(
 ) -> None:
     """The pictures must include all of the model's, or some would be lost unasked."""
     old, names = model.contents, Names(model.contents)
-    given = label_list(labels, len(sources))
-    fitting = {name: names.fitting(name) for name in set(given)}
+    given = names.each_fitting(labels, len(sources))
     have = {digest_of(source) for source in track(sources, "Comparing", len(sources))}
     lost = [
         picture.path or picture.id
@@ -38,10 +37,12 @@ def reopen(
             "them too, or sync the model first."
         )
     places = {label: each.place for label, each in old.classes.items()}
-    places |= {fitting[k]: place for k, place in (taxonomy or {}).items() if place}
+    places |= {
+        names.fitting(k): place for k, place in (taxonomy or {}).items() if place
+    }
     new = fit_model(
         sources,
-        np.array([fitting[name] for name in given], old.label_type),
+        np.array(given, old.label_type),
         taxonomy=places,
         method=old.recipe.method,
         pool=_first_pool(old),
@@ -56,7 +57,7 @@ def reopen(
             raise ManywayError("the model was changed meanwhile. Refit it again.")
         return new
 
-    model.change(replace_all, erases=())
+    model.change(replace_all)
 
 
 def _first_pool(contents: Contents) -> list[Learner | str]:

@@ -51,7 +51,7 @@ def refitted(contents: Contents) -> Contents:
     support = [each.pictures for each in classes]
     task = task_of(support, *stored, [each.place for each in classes])
     # One that has since been enrolled would be too easy.
-    taught = {picture.digest for each in support for picture in each}
+    taught = contents.support_digests
     field = task_of(
         [[one for one in each.field if one.digest not in taught] for each in classes],
         *stored,

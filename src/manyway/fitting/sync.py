@@ -108,8 +108,7 @@ def carry_out(model: Model, plan: Plan, paths: Iterable[Path]) -> None:
         places=plan.places,
         shelf=shelf + model.contents.shelf,
     )
-    gone = [picture.digest for _, picture in removed]
-    model.change(edit, erases=gone if plan.removes else None)
+    model.change(edit)
 
 
 def _survey(

@@ -29,6 +29,8 @@ class Projection:
     centre: Floats  # (width,)
     basis: Floats  # (width, rank)
     stretch: Floats  # (rank,)
+    # Whether rows then get length one.
+    normalises: bool = True
 
     @classmethod
     def centring(cls, centre: Floats) -> "Projection":
@@ -36,10 +38,10 @@ class Projection:
         return cls(centre=centre, basis=basis, stretch=basis[0])
 
     def apply(self, features: Floats) -> Floats:
-        """(n, width) to unit rows of the same shape."""
+        """(n, width) to rows of the same shape."""
         centred = features - self.centre
         centred += (centred @ self.basis * self.stretch) @ self.basis.T
-        return unit(centred)
+        return unit(centred) if self.normalises else centred
 
 
 @dataclass(frozen=True, kw_only=True)

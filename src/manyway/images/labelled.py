@@ -10,7 +10,7 @@ from manyway.errors import ManywayError, UnlabelledError, leave_out, some_of
 from manyway.images.folders import check_has_pictures, walk_aloud
 from manyway.images.tables import TABLE_SUFFIXES, Columns, read_table
 
-# A class's place: the folders from the root down to its own.
+# Folders below the root, outermost first.
 Place = tuple[str, ...]
 
 _TRAINING = {"train", "training", "support"}

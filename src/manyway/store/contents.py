@@ -9,12 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from manyway.heads.state import ScoringState
+from manyway.images.labelled import Place as Place
 from manyway.learners.spec import Learner
 from manyway.store.shelf import Shelf
 
 Label = str | int | float
-# The folders above a class, outermost first.
-Place = tuple[str, ...]
 
 
 class Picture(NamedTuple):
@@ -96,6 +95,10 @@ class Contents:
         """The learners that predicting needs."""
         needed = self.state.learners
         return [each for each in self.learners if each.spec.name in needed]
+
+    @cached_property
+    def support_digests(self) -> set[bytes]:
+        return {picture.digest for each in self.enrolled for picture in each.pictures}
 
     def shots(self, label: Label) -> int:
         return len(self.classes[label].pictures) if label in self.classes else 0

@@ -3,13 +3,14 @@
 import os
 import secrets
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from manyway.errors import ModelFileError
 from manyway.files import check_writable
+from manyway.learners.spec import Learner
 from manyway.store.connection import is_model
 from manyway.store.contents import Contents
 from manyway.store.locking import locked
@@ -49,7 +50,15 @@ class ModelFile:
         version = reader.version()
         if version.lineage != self.version.lineage:
             return None
-        return self if version == self.version else ModelFile.open(self.path)
+        if version == self.version:
+            return self
+        return ModelFile(reader.path, *reader.contents())
+
+    def run_by(self, learners: Iterable[Learner]) -> "ModelFile":
+        """With these in place of the stored learners of the same specification."""
+        given = {learner.spec: learner for learner in learners}
+        swapped = [given.get(each.spec, each) for each in self.contents.learners]
+        return replace(self, contents=replace(self.contents, learners=swapped))
 
     def commit(self, contents: Contents, erase: bool) -> "ModelFile":
         """Store changed contents. Call it on ``latest()``, while ``writing``.

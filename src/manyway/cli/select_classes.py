@@ -1,0 +1,2 @@
+def select_classes() -> None:
+    raise NotImplementedError
