@@ -32,6 +32,14 @@ def first_neighbour_levels(prototypes: Floats) -> list[Ints]:
     return levels
 
 
+def tree_distances(levels: Sequence[Ints], classes: int) -> Ints:
+    """Eq. 5: the levels, the leaves included, at which two classes are apart."""
+    distances = 1 - np.eye(classes, dtype=np.uint8)
+    for clusters in levels:
+        distances += clusters[:, None] != clusters
+    return distances
+
+
 def folder_levels(places: Sequence[Sequence[str]]) -> list[Ints]:
     """The same form from the folders above each class, outermost first."""
     levels: list[Ints] = []

@@ -66,6 +66,32 @@ def from_module(module: Any, size: int | None, mean: Levels, std: Levels) -> Lea
     )
 
 
+def untrained(architecture: str, size: int, seed: int) -> Learner:
+    """A timm network with fresh weights, and no classifier."""
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        model = timm.create_model(architecture, num_classes=0)
+    weights = _weights_of(model)
+    config = model.pretrained_cfg
+    spec = _outline(architecture, "folder", _hash(weights), config, size, None, None)
+    assets = {CONFIG_FILE: _config_of(model, spec, {}), WEIGHTS_FILE: weights}
+    return _measured(Learner(spec, assets))
+
+
+def with_weights(learner: Learner, backbone: nn.Module, name: str) -> Learner:
+    """A new learner, from ``learner``'s backbone once it has been trained."""
+    spec = replace(learner.spec, backbone=name)
+    if spec.origin == "module":
+        trained = from_module(backbone, spec.size, spec.mean, spec.std)
+        return replace(trained, spec=replace(trained.spec, backbone=name))
+    stated = json.loads(learner.assets.get(CONFIG_FILE, "{}"))
+    weights = _weights_of(backbone)
+    return Learner(
+        replace(spec, origin="folder", weights=_hash(weights), revision=""),
+        {CONFIG_FILE: _config_of(backbone, spec, stated), WEIGHTS_FILE: weights},
+    )
+
+
 def frozen_copy(module: Any) -> nn.Module:
     if not isinstance(module, nn.Module):
         raise LearnerError(
@@ -115,6 +141,25 @@ def _outline(
         mean=tuple(map(float, mean or config.get("mean", IMAGENET_DEFAULT_MEAN))),
         std=tuple(map(float, std or config.get("std", IMAGENET_DEFAULT_STD))),
     )
+
+
+def _config_of(model: Any, spec: LearnerSpec, stated: Mapping[str, Any]) -> bytes:
+    """A timm ``config.json`` for this model, as this learner runs it."""
+    config = model.pretrained_cfg
+    shaping = {key: config[key] for key in _SHAPING if key in config} | {
+        "input_size": (3, spec.size, spec.size),
+        "num_classes": model.num_classes,
+        "mean": spec.mean,
+        "std": spec.std,
+    }
+    options = {k: v for k, v in stated.get("model_args", {}).items() if k != "img_size"}
+    settings = {
+        "architecture": stated.get("architecture") or config["architecture"],
+        "num_classes": model.num_classes,
+        "model_args": options,
+        "pretrained_cfg": shaping,
+    }
+    return json.dumps(settings, indent=2).encode()
 
 
 def _measured(learner: Learner) -> Learner:

@@ -1,6 +1,5 @@
 """Pictures to features, in order, with decoding overlapped and results cached."""
 
-import os
 import threading
 from collections import deque
 from collections.abc import Generator, Iterable, Sequence
@@ -21,6 +20,7 @@ from manyway.images.thumbnails import thumbnail
 from manyway.learners.embedding_cache import EmbeddingCache, entry_key
 from manyway.learners.engines import Engine, choose_runtime
 from manyway.learners.spec import PREPROCESSING, Learner
+from manyway.threads import thread_count
 
 _THUMBNAIL = f"thumbnail {PREPROCESSING}"
 
@@ -76,7 +76,7 @@ class Extractor:
         }
         kinds = [*by_kind, *([_THUMBNAIL] if thumbnails else [])]
         # One more than the cores, so that none idles while a thread waits its turn.
-        workers = min(_cores(), 32) + 1
+        workers = min(thread_count(), 32) + 1
         pool = ThreadPoolExecutor(workers, "manyway")
         flying: deque[tuple[list[_Work], Future[None] | None]] = deque()
         remaining = iter(sources)
@@ -191,9 +191,3 @@ def _finish(work: _Work, kinds: Iterable[str], cache: EmbeddingCache) -> Embedde
         [np.frombuffer(work.values[kind], "<f2") for kind in kinds],
         work.values.get(_THUMBNAIL, b""),
     )
-
-
-def _cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1

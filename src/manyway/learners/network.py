@@ -42,6 +42,19 @@ class FeatureNetwork(nn.Module):
     def forward(self, pixels: Tensor) -> Tensor:
         return torch.cat([part.float() for part in self._parts(pixels).values()], dim=1)
 
+    def normalise(self, pixels: Tensor) -> Tensor:
+        pictures = (pixels.permute(0, 3, 1, 2).float() - self.mean) * self.scale
+        return pictures.contiguous()
+
+    def final(self, pictures: Tensor) -> Tensor:
+        """The ``final`` view alone, of normalised pictures."""
+        found = self.tap(self.backbone, pictures)
+        if found.output is not None:
+            return found.output
+        if found.class_tokens:
+            return [*found.class_tokens.values()][-1]
+        return [*found.maps.values()][-1].mean((1, 2))
+
     def features(self, pixels: NDArray[np.uint8]) -> Floats:
         with torch.no_grad():
             return self(torch.from_numpy(pixels)).numpy()
@@ -58,8 +71,7 @@ class FeatureNetwork(nn.Module):
         }
 
     def _parts(self, pixels: Tensor) -> dict[str, Tensor]:
-        pictures = (pixels.permute(0, 3, 1, 2).float() - self.mean) * self.scale
-        return _pool(self.tap(self.backbone, pictures.contiguous()))
+        return _pool(self.tap(self.backbone, self.normalise(pixels)))
 
 
 def probe_pixels(size: int, seed: int = 0) -> NDArray[np.uint8]:

@@ -59,7 +59,7 @@ def as_backbones(pool: Pool) -> list[Backbone]:
     entries = list(given) if isinstance(given, list | tuple) else [given]
     if not entries:
         raise LearnerError("no learners given. Name one, or leave the default.")
-    return [_as_backbone(entry) for entry in entries]
+    return [each for entry in entries for each in _members(_as_backbone(entry))]
 
 
 def resolve_all(backbones: Iterable[Backbone]) -> list[Learner]:
@@ -103,6 +103,15 @@ def _resolve_name(name: str, backbone: Backbone) -> Learner:
     learner = building.from_hub(name, *settings)
     file_cache.keep(entry, learner.spec.to_json().encode())
     return learner
+
+
+def _members(backbone: Backbone) -> list[Backbone]:
+    """A folder of learners' folders, such as one a domain, stands for them all."""
+    source = backbone.source
+    if not isinstance(source, str | os.PathLike) or Path(source, "config.json").exists():
+        return [backbone]
+    inside = sorted(Path(source).glob("[!.]*/config.json"))
+    return [replace(backbone, source=each.parent) for each in inside] or [backbone]
 
 
 def _as_backbone(entry: Any) -> Backbone:

@@ -14,7 +14,8 @@ from manyway.learners.spec import Learner
 class TorchEngine:
     def __init__(self, learner: Learner, device: str, batch_size: int) -> None:
         self._network = build_network(learner).to(device)
-        self._device = device
+        # With its number: the threads that run it have no current GPU of their own.
+        self._device = self._network.mean.device
         self._half = device == "cuda" and learner.spec.half_precision
         # GPUs pick kernels, and so rounding, by shape. One shape gives a picture one
         # answer whatever its batch.
@@ -28,7 +29,7 @@ class TorchEngine:
         with (
             self._turn,
             torch.inference_mode(),
-            torch.autocast(self._device, torch.float16, enabled=self._half),
+            torch.autocast(self._device.type, torch.float16, enabled=self._half),
         ):
             features = self._network(torch.from_numpy(batch).to(self._device))
             return features[:count].cpu().numpy()

@@ -1,0 +1,1 @@
+"""All that takes gradients. Only ``settings`` can be imported without torch."""

@@ -1,0 +1,127 @@
+"""Affordable fine-tuning: the last blocks only, on activations that are made once."""
+
+from functools import cache
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from manyway.arrays import Bools, Ints, blocks
+from manyway.episodes import members_of
+from manyway.hierarchy import first_neighbour_levels
+from manyway.progress import track
+from manyway.training.augment import augment, draw_changes
+from manyway.training.loop import Course, cosine
+from manyway.training.losses import logits_of, prototypes_of
+from manyway.training.objective import Objective
+from manyway.training.pixels import Pixels
+from manyway.training.trainee import Trainee
+
+_MOST_SHOTS = 5
+_PATIENCE = 3
+# Held-out loss is taken at its best logit scale: spreading classes apart is no gain.
+_SHARPNESS = (0.5, 1, 1.5, 2, 3, 4.5, 7)
+
+
+class Bank:
+    """The trunk's activations of each picture, and of fixed copies of those taught."""
+
+    def __init__(
+        self,
+        trainee: Trainee,
+        pixels: Pixels,
+        held_out: Bools,
+        copies: int,
+        random: np.random.Generator,
+    ) -> None:
+        self.trainee, self.copies, count = trainee, copies, len(held_out)
+        # The bank's row for each picture and copy; copy 0 is the picture itself.
+        self._slots = np.zeros((count, 1 + copies), np.intp)
+        self._slots[:, 0] = np.arange(count)
+        extra = count + np.arange(copies * np.sum(~held_out))
+        self._slots[~held_out, 1:] = extra.reshape(np.sum(~held_out), copies)
+        shape = trainee.trunk(trainee.normalise(pixels[np.r_[:1]])).shape[1:]
+        self._rows = trainee.hardware.bank((count + len(extra), *shape), torch.float16)
+        changes = np.stack([draw_changes(count, random) for _ in range(copies + 1)])
+        parts = blocks(count, trainee.chunk)
+        for block in track(parts, "Caching", count, lambda b: b.stop - b.start):
+            pictures = trainee.normalise(pixels[np.r_[block]])
+            self._keep(pictures, self._slots[block, 0])
+            taught = np.flatnonzero(~held_out[block])
+            for copy in range(1, copies + 1) if len(taught) else ():
+                changed = augment(pictures[taught], changes[copy, block][taught])
+                self._keep(changed, self._slots[block, copy][taught])
+
+    def features(self, rows: Ints, copies: Ints | int = 0) -> Tensor:
+        slots, device = self._slots[rows, copies], self.trainee.hardware.device
+
+        def embed(some: Ints) -> Tensor:
+            activations = self._rows[torch.from_numpy(slots[some])]
+            return self.trainee.top(activations.to(device).float())
+
+        return self.trainee.in_chunks(embed, len(slots))
+
+    def clean(self) -> Tensor:
+        with torch.no_grad():
+            return self.features(np.arange(len(self._slots)))
+
+    def _keep(self, pictures: Tensor, slots: Ints) -> None:
+        largest = torch.finfo(torch.float16).max
+        activations = self.trainee.trunk(pictures).float().clamp(-largest, largest)
+        self._rows[torch.from_numpy(slots)] = activations.to(self._rows)
+
+
+def quick_course(
+    bank: Bank, labels: Ints, held_out: Bools, objective: Objective, seed: int
+) -> Course:
+    """Each step takes a few classes, and an epoch takes every class once."""
+    settings, taught = objective.settings, np.flatnonzero(~held_out)
+    members = [taught[each] for each in members_of(labels[taught])]
+    turns = max(1, len(members) // settings.classes)
+    steps = settings.epochs * turns
+    truth = torch.as_tensor(labels, device=bank.trainee.hardware.device)
+
+    def prototypes(features: Tensor) -> Tensor:
+        return prototypes_of(features[taught], truth[taught], len(members))
+
+    frozen = objective.prepare(bank.clean())
+    levels = first_neighbour_levels(prototypes(frozen).cpu().numpy())
+
+    @cache
+    def groups(epoch: int) -> list[Ints]:
+        """Look-alike classes share a step: far-off ones would teach nothing."""
+        random = np.random.default_rng([seed, epoch, 1])
+        keys = [random.permutation(len(members))]
+        keys += [random.permutation(each.max() + 1)[each] for each in levels[:1]]
+        return np.array_split(np.lexsort(keys), turns)
+
+    def loss(step: int, random: np.random.Generator) -> Tensor:
+        classes = groups(step // turns)[step % turns]
+        rows = np.concatenate(
+            [random.permutation(members[each])[:_MOST_SHOTS] for each in classes]
+        )
+        if not bank.copies:
+            return objective(bank.features(rows), labels[rows], random)
+        copies = np.r_[0 * rows, random.integers(1, bank.copies + 1, len(rows))]
+        return objective(bank.features(np.tile(rows, 2), copies), labels[rows], random)
+
+    unchanged = [frozen]
+
+    def validate() -> float:
+        features = unchanged.pop() if unchanged else objective.prepare(bank.clean())
+        rows = np.flatnonzero(held_out)
+        logits = logits_of(features[rows], prototypes(features))
+        return -min(cross_entropy(logits * s, truth[rows]).item() for s in _SHARPNESS)
+
+    return Course(
+        steps=steps,
+        loss=loss,
+        rate=lambda step: cosine(settings.learning_rate, step / steps)
+        * min(1, (step + 1) / (0.1 * steps)),
+        validate=validate if held_out.any() else None,
+        validate_every=turns,
+        patience=_PATIENCE,
+        seed=seed,
+        description="Fine-tuning",
+    )
