@@ -18,6 +18,8 @@ DATA = Path(
 )
 # A real backbone that is quick to run.
 SMALL = "mobilenetv3_large_100.ra_in1k@112"
+# A real transformer and a real ResNet, at sizes that are quick to train.
+VIT, RESNET = "vit_small_patch16_224.dino@32", "resnet18.a1_in1k@48"
 
 
 def pictures_and_labels(folder):
@@ -119,3 +121,15 @@ def burst_shot(path, seed):
 
 def command(*arguments):
     return [str(Path(sys.executable).with_name("manyway")), *map(str, arguments)]
+
+
+def directions(*degrees):
+    radians = np.radians(degrees)
+    return np.column_stack([np.cos(radians), np.sin(radians)])
+
+
+def torchrun(*arguments):
+    """Two workers on this machine."""
+    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    meeting = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]
+    return [*launch, *meeting, "--local-addr=127.0.0.1", *map(str, arguments)]

@@ -27,6 +27,7 @@ from manyway.fitting.sync import Plan, carry_out, plan_sync
 from manyway.images.labelled import Labelled, find_labelled
 from manyway.images.pictures import Pictures, Source, as_sources
 from manyway.images.tables import Columns
+from manyway.learners.extractor import Extractor
 from manyway.learners.pool import Pool
 from manyway.progress import showing
 from manyway.rates import COVERAGE, FALSE_REJECT
@@ -42,7 +43,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     Parameters
     ----------
-    method : {"adaptive", "prototypes", "simpleshot"}, default="adaptive"
+    method : str, default="adaptive"
+        A method's name, with any options after it: ``"sha-cpcc:tuning=literal"``.
+    preset : {"fast", "default", "best"}, default="default"
+        The trade between time and accuracy.
     learners : str, path, torch.nn.Module, Backbone or a list of them, optional
         The backbones to choose among; by default DINOv2-S, DINO-S and MobileNetV3.
         Put the most trusted first.
@@ -62,6 +66,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self,
         method: str = "adaptive",
         *,
+        preset: str = "default",
         learners: Pool = None,
         engine: str = "auto",
         random_state: int | None = 0,
@@ -71,6 +76,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         verbose: bool = False,
     ) -> None:
         self.method = method
+        self.preset = preset
         self.learners = learners
         self.engine = engine
         self.random_state = random_state
@@ -97,8 +103,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
                 labels,
                 taxonomy=taxonomy,
                 method=self.method,
+                preset=self.preset,
                 pool=self.learners,
-                engine=self.engine,
+                extractor=Extractor(self.engine),
                 seed=self.random_state,
             )
         return self
@@ -286,6 +293,7 @@ def load(
     model = Model.load(path, engine, modules)
     classifier = Classifier(
         model.contents.recipe.method,
+        preset=model.contents.recipe.preset,
         learners=list(model.contents.learners),
         engine=engine,
         random_state=model.contents.recipe.seed,

@@ -40,4 +40,4 @@ class Embedder(TransformerMixin, BaseEstimator):
         """float32 features of shape (n_pictures, n_features)."""
         check_is_fitted(self)
         with showing(self.verbose):
-            return embed(as_sources(X), self.learners_, self.extractor_, "float32")
+            return embed(as_sources(X), self.learners_, self.extractor_, "float32")[0]

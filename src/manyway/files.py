@@ -1,9 +1,10 @@
 """Writing a file so that it is wholly old or wholly new."""
 
+import hashlib
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -21,6 +22,17 @@ def check_writable(path: Path) -> None:
         raise ManywayError(f"{path}: no permission to write in {folder}.")
 
 
+def fingerprint(paths: Iterable[Path], *settings: object) -> str:
+    """Changes with the settings, or with any file's name, size or time."""
+    digest = hashlib.sha256(ascii(settings).encode())
+    for path in paths:
+        facts: tuple[object, ...] = (path.name,)
+        with suppress(OSError):
+            facts += ((status := path.stat()).st_size, status.st_mtime_ns)
+        digest.update(ascii(facts).encode())
+    return digest.hexdigest()
+
+
 def draft_prefix(path: Path) -> str:
     return f".{path.name}.draft-"
 
@@ -34,8 +46,9 @@ def replacing(path: Path) -> Iterator[Path]:
     ) as folder:
         draft = Path(folder) / path.name
         yield draft
-        with draft.open("rb+") as written:
-            os.fsync(written.fileno())
+        if draft.is_file():
+            with draft.open("rb+") as written:
+                os.fsync(written.fileno())
         if path.exists():
             # A file that its owner made private must not come back public.
             shutil.copymode(path, draft)

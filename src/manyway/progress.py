@@ -20,6 +20,12 @@ def showing(shown: bool = True) -> Iterator[None]:
         _shown.reset(token)
 
 
+def tell(message: Callable[[], str]) -> None:
+    """Say something where bars would be drawn; it is worked out only then."""
+    if _shown.get():
+        print(message(), file=sys.stderr)
+
+
 def track(
     steps: Iterable[T],
     description: str,

@@ -1,10 +1,12 @@
 """Sharing work among the processes that ``torchrun`` starts."""
 
 import os
+import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from dataclasses import dataclass
 from datetime import timedelta
+from io import StringIO
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -89,7 +91,10 @@ ALONE = Workers()
 
 @contextmanager
 def joined() -> Iterator[Workers]:
-    """The team that ``torchrun`` started, or else this process alone."""
+    """The team that ``torchrun`` started, or else this process alone.
+
+    Only the leader prints.
+    """
     if "TORCHELASTIC_RUN_ID" not in os.environ:
         yield ALONE
         return
@@ -105,7 +110,11 @@ def joined() -> Iterator[Workers]:
     distributed.init_process_group(backend, timeout=_PATIENCE)
     workers = Workers(distributed.get_rank(), distributed.get_world_size(), True)
     try:
-        with nullcontext() if workers.leads else showing(False):
+        with ExitStack() as silence:
+            if not workers.leads:
+                silence.enter_context(showing(False))
+                silence.enter_context(redirect_stdout(StringIO()))
+                silence.enter_context(warnings.catch_warnings(action="ignore"))
             yield workers
     finally:
         distributed.destroy_process_group()

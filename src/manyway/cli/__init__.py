@@ -8,6 +8,7 @@ import typer
 
 from manyway.cli import (
     audit,
+    bench,
     changes,
     demo,
     embed,
@@ -19,7 +20,9 @@ from manyway.cli import (
     refit,
     select_classes,
     serve,
+    split,
     sync,
+    train,
 )
 from manyway.cli.text import say
 from manyway.errors import ManywayError, ManywayWarning
@@ -48,9 +51,12 @@ for command in (
     info.info,
     serve.serve,
     export.export,
+    bench.bench,
+    split.split,
     select_classes.select_classes,
 ):
     app.command()(command)
+app.add_typer(train.train, name="train")
 
 
 def main() -> None:

@@ -27,6 +27,7 @@ def demo(
     from manyway.fitting.fit import fit_model
     from manyway.fitting.summary import summarise
     from manyway.images.labelled import find_labelled
+    from manyway.learners.extractor import Extractor
     from manyway.learners.pool import DEFAULT_POOL
 
     if folder.exists() and any(folder.iterdir()) and not (folder / _MARKER).exists():
@@ -38,11 +39,17 @@ def demo(
     queries = find_labelled([folder / "query"])
     # The pictures are this small, and enlarging them would take four times as long.
     pool = [f"{name}@{SIZE}" for name in DEFAULT_POOL]
-    model = fit_model(support.paths, support.labels, pool=pool, engine=engine)
+    model = fit_model(
+        support.paths, support.labels, pool=pool, extractor=Extractor(engine)
+    )
     model.save(folder / "demo.mw")
     ours = evaluate(model, queries.paths, queries.labels, Question())
     baseline = fit_model(
-        support.paths, support.labels, method="prototypes", pool=pool[0], engine=engine
+        support.paths,
+        support.labels,
+        method="prototypes",
+        pool=pool[0],
+        extractor=Extractor(engine),
     )
     plain = evaluate(baseline, queries.paths, queries.labels, Question())
 

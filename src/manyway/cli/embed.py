@@ -1,4 +1,3 @@
-import json
 import zipfile
 from pathlib import Path
 from typing import Annotated
@@ -17,7 +16,7 @@ from manyway.cli.options import (
 )
 from manyway.cli.text import for_terminal
 from manyway.errors import ManywayError
-from manyway.files import check_writable, replacing
+from manyway.files import check_writable
 
 
 def embed(
@@ -30,13 +29,13 @@ def embed(
     force: Force = False,
 ) -> None:
     """Write pictures' features to a NumPy file."""
-    import numpy as np
-
     from manyway.fitting import embedding
     from manyway.images.folders import Listing
     from manyway.images.labelled import is_table
     from manyway.learners.extractor import Extractor
+    from manyway.learners.feature_file import write_features
     from manyway.learners.pool import as_backbones, resolve_all
+    from manyway.workers import joined
 
     pictures: list[Path] = []
     for path in paths:
@@ -48,16 +47,13 @@ def embed(
     if output.exists() and output.stat().st_size and not zipfile.is_zipfile(output):
         raise ManywayError(f"{output}: exists and is not an .npz. Choose another name.")
     check_replaceable(output, force)
-    extractor = Extractor(engine)
     pool = resolve_all(as_backbones(learners or None))
-    features = embedding.embed(pictures, pool, extractor)
-    with replacing(output) as draft, draft.open("wb") as file:
-        np.savez(
-            file,
-            paths=[str(path) for path in pictures],
-            features=features,
-            views=json.dumps(embedding.view_columns(pool)),
-            learners=[learner.spec.to_json() for learner in pool],
+    with joined() as workers:
+        features, digests = embedding.embed(pictures, pool, Extractor(engine, workers))
+    if workers.leads:
+        views = embedding.view_columns(pool)
+        write_features(output, pictures, digests, features, pool, views)
+        count, width = features.shape
+        print(
+            f"Saved {for_terminal(output)}: {count:,} pictures, {width:,} features each"
         )
-    count, width = features.shape
-    print(f"Saved {for_terminal(output)}: {count:,} pictures, {width:,} features each")

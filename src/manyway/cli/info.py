@@ -37,6 +37,9 @@ def print_summary(summary: dict[str, Any]) -> None:
         ("Pictures", f"{summary['images']:,} ({' to '.join(map(str, shots))} a class)"),
         ("Method", summary["method"]),
     ]
+    if summary["preset"] != "default":
+        lines.append(("Preset", summary["preset"]))
+    lines += [("Note", note) for note in summary["notes"]]
     if summary["near_duplicates"]:
         lines.append(
             ("Near-duplicates", f"{summary['near_duplicates']:,}, counted once")
@@ -53,7 +56,7 @@ def print_summary(summary: dict[str, Any]) -> None:
         )
     lines += [("Silenced", f"{name} (on a sample)") for name in summary["raced_out"]]
     if (accuracy := summary["expected_accuracy"]) is None:
-        expected = "unknown: too few classes have a second picture to test on"
+        expected = "unknown: too few pictures can be held out to test on"
     else:
         kind = "field" if summary["calibrated_on_field"] else "held-out"
         expected = f"{accuracy:.1%} on {summary['held_out_images']:,} {kind} pictures"

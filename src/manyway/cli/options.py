@@ -41,6 +41,11 @@ Domains = Annotated[
     ),
 ]
 Engine = Annotated[str, typer.Option(help="auto, openvino or torch.")]
+Seed = Annotated[int, typer.Option(min=0, help="Fixes all that is drawn at random.")]
+BASE_OPTION = typer.Option(
+    metavar="IMAGES|NAMES.txt", help="The classes that the backbone was trained on."
+)
+Base = Annotated[Path | None, BASE_OPTION]
 Force = Annotated[bool, typer.Option("--force", help="Replace an earlier output.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Strict = Annotated[
@@ -89,13 +94,18 @@ def domains(
         name, equals, path = each.partition("=")
         if not equals or Path(each).exists():
             name, path = Path(each).resolve().stem, each
-        if not re.fullmatch(r"\w[\w. -]*", name):
-            raise ManywayError(
-                f"{name!r} cannot name a domain. Give NAME=IMAGES, with a name of "
-                "letters, digits, spaces, dots and dashes."
-            )
-        inputs.setdefault(name, []).append(Path(path))
+        inputs.setdefault(domain_name(name), []).append(Path(path))
     return {k: labelled(each, path_column, label_column) for k, each in inputs.items()}
+
+
+def domain_name(name: str) -> str:
+    """Checked, since it names a folder."""
+    if not re.fullmatch(r"\w[\w. -]*", name):
+        raise ManywayError(
+            f"{name!r} cannot name a domain. Give NAME=IMAGES, with a name of "
+            "letters, digits, spaces, dots and dashes."
+        )
+    return name
 
 
 def open_to_change(path: Path, engine: str = "auto") -> "Model":

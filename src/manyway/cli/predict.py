@@ -1,6 +1,7 @@
 import csv
 import json
 import sys
+from collections import deque
 from collections.abc import Generator, Iterable
 from contextlib import closing
 from dataclasses import asdict
@@ -46,35 +47,43 @@ def predict(
     from manyway.fitting.answers import Question, identify
     from manyway.fitting.model import Model
     from manyway.images.folders import Listing
+    from manyway.learners.extractor import Extractor
+    from manyway.workers import joined
 
     opened = Model.load(model, engine)
     pictures, labels = Listing(paths), list(opened.contents.classes)
     top = min(top or (5 if form is Format.jsonl else 1), len(labels))
     question = Question(
-        top=top, false_reject=false_reject, coverage=coverage, evidence=evidence
+        top=top,
+        false_reject=false_reject,
+        coverage=coverage,
+        evidence=0 if form is Format.csv else evidence,
     )
     unread, first_fault = 0, ""
 
-    def answers() -> "Generator[Identification]":
+    def answers(extractor: Extractor) -> "Generator[Identification]":
         nonlocal unread, first_fault
-        for answer in identify(opened.contents, opened.extractor, pictures, question):
+        for answer in identify(opened.contents, extractor, pictures, question):
             if answer.error:
                 unread += 1
                 first_fault = first_fault or f"{answer.path}: {answer.error}"
             yield answer
             sys.stdout.flush()
 
-    with strictly(strict), closing(answers()) as rows:
-        if form is Format.jsonl:
-            _write_jsonl(rows)
-        elif form is Format.csv:
-            _write_csv(rows, top)
-        else:
-            widths = (
-                pictures.longest,
-                max(len(str(each)) for each in [*labels, "label"]),
-            )
-            _write_table(rows, *(min(width, _WIDEST_COLUMN) for width in widths))
+    with joined() as workers, strictly(strict):
+        extractor = Extractor(engine, workers)
+        if not workers.leads:
+            deque(extractor.stream(pictures, opened.contents.kept), maxlen=0)
+            return
+        with closing(answers(extractor)) as rows:
+            if form is Format.jsonl:
+                _write_jsonl(rows)
+            elif form is Format.csv:
+                _write_csv(rows, top)
+            else:
+                longest = max(len(str(each)) for each in [*labels, "label"])
+                widths = pictures.longest, longest
+                _write_table(rows, *(min(width, _WIDEST_COLUMN) for width in widths))
     if unread == len(pictures):
         raise ManywayError(f"no picture could be read. {first_fault}")
     if unread:

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 
@@ -28,6 +28,24 @@ def counted(count: int, noun: str) -> str:
 def print_facts(facts: Iterable[tuple[str, object]]) -> None:
     for heading, text in facts:
         print(f"{heading:<18} {for_terminal(text)}")
+
+
+def print_table(rows: Sequence[Mapping[str, object]]) -> None:
+    """Aligned columns; one with nothing in it is left out."""
+    columns = [
+        [
+            heading,
+            *(
+                "" if row[heading] is None else for_terminal(row[heading])
+                for row in rows
+            ),
+        ]
+        for heading in rows[0]
+    ]
+    columns = [cells for cells in columns if any(cells[1:])]
+    widths = [max(map(len, cells)) for cells in columns]
+    for line in zip(*columns, strict=True):
+        print("  ".join(map(str.ljust, line, widths)).rstrip())
 
 
 def say(message: str) -> None:

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from manyway.arrays import Floats, Ints, blocks, softmax
-from manyway.fitting.methods import method_named
+from manyway.fitting.methods import method_of
 from manyway.fitting.outcomes import Confusion, Outcomes
 from manyway.fitting.shelved import task_of
 from manyway.heads.likeness import BURST, Likeness, merge_bursts
-from manyway.heads.state import weighted_sum
 from manyway.heads.task import Task
 from manyway.progress import track
 from manyway.store.contents import Contents, Picture
@@ -128,7 +127,7 @@ def audit(contents: Contents) -> Audit:
 def _hold_each_out(contents: Contents, task: Task) -> _Verdicts:
     count, state = len(task.labels), contents.state
     verdicts = _Verdicts(np.full(count, -1), np.zeros(count), np.zeros(count))
-    trials = method_named(contents.recipe.method).try_each(state.terms, task)
+    trials = method_of(contents).try_each(state.terms, task)
     total = int(task.counts[task.counts > 1].sum())
     for fold, logits in track(trials, "Auditing", total, lambda trial: len(trial[0])):
         chances = softmax(logits.astype(np.float64) / state.confidence.temperature)
@@ -156,11 +155,10 @@ def _twins_across_classes(
 
 
 def _nearest_classes(contents: Contents, classes: Ints) -> tuple[Ints, Floats]:
-    terms = contents.state.terms
+    state = contents.state
     nearest, closeness = np.zeros_like(classes), np.zeros(len(classes))
     for block in blocks(len(classes), 256):
-        parts = (term.means[classes[block]] @ term.means.T for term in terms)
-        scores = weighted_sum(terms, parts) / sum(term.weight for term in terms)
+        scores = state.resemblance([t.means[classes[block]] for t in state.terms])
         scores[np.arange(len(scores)), classes[block]] = -np.inf
         nearest[block], closeness[block] = scores.argmax(axis=1), scores.max(axis=1)
     return nearest, closeness

@@ -19,8 +19,9 @@ def embed(
     extractor: Extractor,
     dtype: str = "float16",
     augmentation: int = 0,
-) -> Floats:
-    """One row a picture; a picture that cannot be read is an error."""
+) -> tuple[Floats, list[bytes]]:
+    """Each picture's row and digest; a picture that cannot be read is an error."""
+    digests = []
     features = np.empty(
         (len(sources), sum(each.spec.width for each in learners)), dtype
     )
@@ -30,7 +31,8 @@ def embed(
         if each.error:
             raise PictureError(f"{describe(sources[row], row)}: {each.error}")
         features[row] = np.concatenate(each.features)
-    return features
+        digests.append(each.digest)
+    return features, digests
 
 
 def view_columns(learners: Sequence[Learner]) -> dict[str, list[tuple[int, int]]]:

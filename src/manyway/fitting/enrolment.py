@@ -49,7 +49,7 @@ class Enrolment:
         extractor: Extractor,
         description: str = "Embedding",
     ) -> None:
-        self.sources, self.learners, self._extractor = sources, learners, extractor
+        self.sources, self.learners, self.extractor = sources, learners, extractor
         self.views = views_of(learners)
         self.digests: list[bytes] = []
         self.errors: dict[int, str] = {}
@@ -64,6 +64,13 @@ class Enrolment:
                 f"{tempfile.gettempdir()}: no room for the features. Free some, or set "
                 "TMPDIR to another folder."
             ) from error
+
+    def again(self, learners: Sequence[Learner]) -> "Enrolment":
+        """The same pictures, with other learners."""
+        again = Enrolment(self.sources, learners, self.extractor)
+        if again.digests != self.digests:
+            raise ManywayError("some pictures changed meanwhile. Fit again.")
+        return again
 
     def read(self, view: View, rows: Ints, augmentation: int = 0) -> Floats:
         kind = features_kind(view.learner, augmentation)
@@ -87,7 +94,7 @@ class Enrolment:
             keys = {(self.digests[row], features_kind(name, copy)): row for row in rows}
             if missing := [key for key in keys if key not in self._spill.small]:
                 sources = [self.sources[keys[key]] for key in missing]
-                features = embed(sources, learners, self._extractor, "<f2", copy)
+                features, _ = embed(sources, learners, self.extractor, "<f2", copy)
                 self._spill.small.update(
                     zip(missing, map(bytes, features), strict=True)
                 )
@@ -117,7 +124,7 @@ class Enrolment:
     def _embed(self, description: str) -> None:
         if not self.sources:
             return
-        stream = self._extractor.stream(self.sources, self.learners, thumbnails=True)
+        stream = self.extractor.stream(self.sources, self.learners, thumbnails=True)
         specs = [learner.spec for learner in self.learners]
         blank = [np.zeros(spec.width, "<f2") for spec in specs]
         with ExitStack() as stack:

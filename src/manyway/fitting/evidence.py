@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from manyway.arrays import Floats, blocks, top_columns
+from manyway.arrays import Floats, blocks, top_columns, unit
 from manyway.fitting.shelved import ShelfSource
 from manyway.heads.state import weighted_sum
 from manyway.store.contents import Contents
@@ -38,12 +38,13 @@ def nearest_support(
     source, rows = ShelfSource(contents.shelf, pictures), np.arange(len(pictures))
     terms = [term for term in contents.state.terms if term.weight]
     queries = [
-        term.project(term.view.take(features[term.view.learner])) for term in terms
+        unit(term.project(term.view.take(features[term.view.learner])))
+        for term in terms
     ]
     similarities = np.empty((len(likeliest), len(pictures)), np.float32)
     for block in blocks(len(pictures)):
         parts = (
-            query @ term.project(source.read(term.view, rows[block])).T
+            query @ unit(term.project(source.read(term.view, rows[block]))).T
             for term, query in zip(terms, queries, strict=True)
         )
         similarities[:, block] = weighted_sum(terms, parts)

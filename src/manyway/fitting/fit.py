@@ -1,22 +1,28 @@
 """From labelled pictures to a model."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from manyway.arrays import Ints
 from manyway.errors import ManywayError, leave_out
 from manyway.fitting.enrolment import Enrolment
 from manyway.fitting.labels import check_two_classes, encode_labels, label_type
-from manyway.fitting.methods import method_named
+from manyway.fitting.method_files import read_assets
+from manyway.fitting.methods import Method, method_named
 from manyway.fitting.model import Model
+from manyway.fitting.presets import preset_named
 from manyway.fitting.race import race
+from manyway.fitting.requests import Request
 from manyway.fitting.settling import settle
 from manyway.heads.task import Task
 from manyway.images.pictures import Source
 from manyway.learners.extractor import Extractor
-from manyway.learners.pool import Backbone, Pool, as_backbones, resolve, resolve_all
+from manyway.learners.pool import Backbone, Pool, as_backbones, resolve_all
 from manyway.learners.spec import Learner
+from manyway.progress import tell
 from manyway.store.contents import Contents, Enrolled, Place, Recipe
 
 
@@ -26,64 +32,113 @@ def fit_model(
     *,
     taxonomy: Mapping[Any, Place] | None = None,
     method: str = "adaptive",
+    preset: str = "default",
     pool: Pool = None,
-    engine: str = "auto",
+    extractor: Extractor | None = None,
     seed: int | None = 0,
+    earlier: Contents | None = None,
 ) -> Model:
-    chooses, backbones = method_named(method).chooses, as_backbones(pool)
+    """``earlier`` is a model that this fit replaces, and inherits its assets from."""
+    request, chosen = Request.parse(method), method_named(method, preset)
     classes, indices = encode_labels(labels, len(sources))
-    extractor = Extractor(engine)
-    raced_out: list[str] = []
-    if chooses:
-        learners, raced_out = race(sources, indices, backbones, extractor, seed)
-    elif pool is None or len(backbones) == 1:
-        learners = resolve_all(backbones := backbones[:1])
-    else:
-        raise ManywayError(f"{method} takes one learner; got {len(backbones)}.")
+    backbones = backbones_for(request.name, chosen, pool, preset)
+    extractor = extractor or Extractor()
+    field = resolve_all(backbones)
+    tuning = (
+        preset_named(preset).tuning if chosen.learners == "chosen" else chosen.tuning
+    )
+    if tuning:
+        from manyway.fitting.estimate import estimate
+
+        tell(lambda: estimate(field, len(sources), tuning, extractor.choice))
+    assets = earlier.assets if earlier else read_assets(request, pool, field, extractor)
+    chosen = method_named(method, preset, assets)
+    learners, raced_out = field, list[str]()
+    if chosen.learners == "chosen":
+        price = preset_named(preset).price
+        learners, raced_out = race(sources, indices, backbones, extractor, seed, price)
 
     enrolment = Enrolment(sources, learners, extractor)
-    enrolment.report_faults()
-    rows = enrolment.usable(indices)
-    rows = rows[np.argsort(indices[rows], kind="stable")]
-    present, kept_labels = np.unique(indices[rows], return_inverse=True)
-    for label in np.delete(classes, present).tolist():
-        leave_out(f"the class {label!r}: none of its pictures could be read.")
-    names = classes[present].tolist()
-    check_two_classes(names)
-
+    rows, kept_labels, names = _readable(enrolment, classes, indices)
     places = [(taxonomy or {}).get(label, ()) for label in names]
+    pictures = [enrolment.picture(row) for row in rows.tolist()]
     task = Task(enrolment, rows, kept_labels, places)
-    by_class = np.split(rows, np.cumsum(task.counts)[:-1])
-    recipe = Recipe(
-        method=method,
-        seed=seed if seed is None else int(seed),
-        pool=_pool_names(backbones, learners),
-        raced_out=raced_out,
-    )
-    state, findings = settle(recipe, task)
+    notes, outcome = [], None
+    if tuning:
+        from manyway.fitting import tuning as step
+
+        if earlier and any(each.spec.backbone.endswith(step.SUFFIX) for each in field):
+            task = replace(task, taught=earlier.recipe.was_taught(pictures))
+        if chosen.tuning:
+            outcome = step.tune_always(enrolment, task, tuning, seed)
+        else:
+            outcome = step.tune_if_it_helps(enrolment, task, chosen, tuning, seed)
+        enrolment, task, notes = outcome.enrolment, outcome.task, [outcome.note]
+    state, findings = settle(chosen, task, seed)
+    taught = np.flatnonzero([] if task.taught is None else task.taught)
+    ends = np.cumsum(task.counts).tolist()
     contents = Contents(
-        recipe=recipe,
+        recipe=Recipe(
+            method=str(request),
+            preset=preset,
+            seed=seed if seed is None else int(seed),
+            pool=_pool_names(backbones, enrolment.learners),
+            raced_out=raced_out,
+            taught=[pictures[at].id for at in taught],
+            notes=notes,
+        ),
         classes={
-            label: Enrolled(place, tuple(map(enrolment.picture, own.tolist())))
-            for label, place, own in zip(names, places, by_class, strict=True)
+            label: Enrolled(place, tuple(pictures[start:end]))
+            for label, place, start, end in zip(
+                names, places, [0, *ends], ends, strict=False
+            )
         },
         label_type=label_type(classes),
-        learners=learners,
-        state=state,
+        learners=enrolment.learners,
+        assets=assets,
+        state=step.with_linear(state, outcome.linear) if outcome else state,
         findings=findings,
         shelf=enrolment.shelf,
     )
     return Model(contents, extractor)
 
 
+def backbones_for(
+    name: str, method: Method, pool: Pool, preset: str = "default"
+) -> list[Backbone]:
+    """The pool given, or as much of the preset's as the method takes."""
+    usual = preset_named(preset).pool
+    if pool is None:
+        return as_backbones(usual[:1] if method.learners == "one" else usual)
+    backbones = as_backbones(pool)
+    if method.learners == "one" and len(backbones) > 1:
+        raise ManywayError(f"{name} takes one learner; got {len(backbones)}.")
+    return backbones
+
+
+def _readable(
+    enrolment: Enrolment, classes: Any, indices: Ints
+) -> tuple[Ints, Ints, list[Any]]:
+    """The usable rows class by class, their classes' numbers, and those classes."""
+    enrolment.report_faults()
+    rows = enrolment.usable(indices)
+    rows = rows[np.argsort(indices[rows], kind="stable")]
+    present, numbers = np.unique(indices[rows], return_inverse=True)
+    for label in np.delete(classes, present).tolist():
+        leave_out(f"the class {label!r}: none of its pictures could be read.")
+    check_two_classes(names := classes[present].tolist())
+    return rows, numbers, names
+
+
 def _pool_names(backbones: Sequence[Backbone], stored: Sequence[Learner]) -> list[str]:
     names = []
     for backbone in backbones:
-        spec = resolve(backbone).spec
+        spec = backbone.learner.spec
         if spec.origin == "hub" and not (backbone.mean or backbone.std):
             open_size = isinstance(backbone.source, str) and backbone.size is None
             names.append(spec.backbone if open_size else spec.name)
         else:
             # It exists only in the model, so if it lost the race it is gone.
             names += [e.spec.name for e in stored if e.spec.weights == spec.weights]
-    return list(dict.fromkeys(names))
+    # One that was tuned lives on only as it now is.
+    return list(dict.fromkeys(names)) or [stored[0].spec.name]

@@ -48,14 +48,14 @@ class Outcomes:
         wrong = np.sort(np.column_stack([self.truth, self.guess])[~self.right])
         counts = Counter(map(tuple, wrong.tolist()))
         counts.update(dict.fromkeys((tuple(sorted(pair)) for pair in also), 0))
-        terms = self.contents.state.terms
-        total = sum(term.weight for term in terms)
+        state = self.contents.state
         found = [
             Confusion(
                 labels=(self.contents.labels.item(a), self.contents.labels.item(b)),
                 mistakes=count,
-                similarity=sum(t.weight * float(t.means[a] @ t.means[b]) for t in terms)
-                / total,
+                similarity=state.resemblance(
+                    [t.means[[a]] for t in state.terms], [b]
+                ).item(),
             )
             for (a, b), count in counts.items()
         ]

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from manyway.arrays import Bools, Floats, Ints, blocks
-from manyway.fitting.methods import Method, method_named
+from manyway.fitting.methods import Method, method_of
 from manyway.fitting.settling import without_bursts
 from manyway.fitting.shelved import task_of
-from manyway.heads.state import Branch, ScoringState, Term, weighted_sum
+from manyway.heads.state import Branch, ScoringState, Term
 from manyway.heads.task import Task
 from manyway.store.contents import Contents, Label
 
@@ -33,7 +33,7 @@ def state_for(
             for at, each in zip(origin.tolist(), new.enrolled, strict=True)
         ]
     )
-    state, method = old.state, method_named(old.recipe.method)
+    state, method = old.state, method_of(old)
     task = _task_of_changed(new, changed, method) if changed.any() else None
     placed = method.place(state.terms, task) if task else None
     owners = np.where(origin < 0, -1, state.branch_of()[origin])
@@ -80,9 +80,8 @@ def _nearest_branches(state: ScoringState, placed: Sequence[Term]) -> Ints:
     """For each placed class, the branch of the enrolled class most like it."""
     nearest = []
     for block in blocks(len(placed[0].means), 256):
-        pairs = zip(placed, state.terms, strict=True)
-        parts = (new.means[block] @ old.means.T for new, old in pairs)
-        nearest.append(weighted_sum(state.terms, parts).argmax(axis=1))
+        means = [term.means[block] for term in placed]
+        nearest.append(state.resemblance(means).argmax(axis=1))
     return state.branch_of()[np.concatenate(nearest)]
 
 

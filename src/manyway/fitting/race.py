@@ -11,11 +11,11 @@ from manyway.arrays import Ints
 from manyway.errors import LearnerError
 from manyway.fitting.enrolment import Enrolment
 from manyway.fitting.settling import without_bursts
-from manyway.heads.selection import PRICE, Contest, choose
+from manyway.heads.selection import Contest, choose
 from manyway.heads.task import Task, draw_folds
 from manyway.images.pictures import Source
 from manyway.learners.extractor import Extractor
-from manyway.learners.pool import Backbone, resolve, resolve_all
+from manyway.learners.pool import Backbone, resolve_all
 from manyway.learners.spec import Learner
 
 LARGE_TASK = 2500
@@ -31,6 +31,7 @@ def race(
     backbones: Sequence[Backbone],
     extractor: Extractor,
     seed: int | None,
+    price: float,
 ) -> tuple[list[Learner], list[str]]:
     """The learners worth running on every picture, and the names of the others."""
     random = np.random.default_rng(seed)
@@ -49,7 +50,7 @@ def race(
     if not (folds := draw_folds(task, random)):
         return resolve_all(backbones), []
     # The more pictures wait, the more a learner's time is worth.
-    price = PRICE * (len(sources) / LARGE_TASK) ** 0.5
+    price *= (len(sources) / LARGE_TASK) ** 0.5
     contest = Contest.draw(task, folds, random)
     weights: dict[str, float] = defaultdict(float)
     for choice in choose(contest, np.zeros(len(enrolment.views)), price):
@@ -77,11 +78,11 @@ def _draw_sample(labels: Ints, random: np.random.Generator) -> Ints:
 
 def _sizes_of(backbone: Backbone) -> list[Backbone]:
     """The backbone as given and, if its size was left open, at half that."""
-    learner = resolve(backbone)
+    learner = backbone.learner
     sizes = [Backbone(learner)]
     if backbone.size is None and learner.spec.origin != "module":
         with suppress(LearnerError):
-            half = resolve(replace(backbone, size=learner.spec.size // 2))
+            half = replace(backbone, size=learner.spec.size // 2).learner
             sizes.append(Backbone(half))
     return sizes
 

@@ -45,8 +45,10 @@ def reopen(
         np.array(given, old.label_type),
         taxonomy=places,
         method=old.recipe.method,
+        preset=old.recipe.preset,
+        earlier=old,
         pool=_first_pool(old),
-        engine=model.extractor.choice,
+        extractor=model.extractor,
         seed=old.recipe.seed,
     ).contents
     if any(each.field for each in old.enrolled):

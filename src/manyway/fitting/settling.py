@@ -5,33 +5,33 @@ from dataclasses import replace
 import numpy as np
 
 from manyway.arrays import blocks
-from manyway.fitting.methods import method_named
+from manyway.fitting.methods import Method, method_of
 from manyway.fitting.shelved import task_of
 from manyway.heads.calibration import FEWEST_HELD_OUT, Fitted, HeldOut, calibrate
 from manyway.heads.likeness import Likeness, merge_bursts
 from manyway.heads.state import ScoringState
 from manyway.heads.task import ENOUGH_HELD_OUT, Task
-from manyway.store.contents import Contents, Findings, Recipe
+from manyway.store.contents import Contents, Findings
 
 # The share of the pictures that may change before the head is fitted again.
 STALE_SHARE = 0.1
 
 
 def settle(
-    recipe: Recipe, task: Task, field: Task | None = None
+    method: Method, task: Task, seed: int | None, field: Task | None = None
 ) -> tuple[ScoringState, Findings]:
     """``field`` has pictures of some of the task's classes, to calibrate by."""
-    method = method_named(recipe.method)
     distinct = without_bursts(task)
-    fitted = method.head(distinct, recipe.seed)
+    fitted = method.head(distinct, seed)
     if distinct is not task and not method.merges_bursts:
         # A published method keeps every picture, but its confidence must be honest.
-        fitted = Fitted(method.head(task, recipe.seed).state, fitted.held_out)
+        fitted = Fitted(method.adapt(task, seed), fitted.held_out)
     if field is not None:
         fitted = Fitted(fitted.state, _tried_on(field, fitted.state))
     fitted = calibrate(fitted, distinct)
     findings = Findings(
         fitted_pictures=len(task.labels),
+        remark=fitted.state.remark,
         near_duplicates=len(task.labels) - len(distinct.labels),
     )
     if held_out := fitted.held_out:
@@ -50,14 +50,21 @@ def refitted(contents: Contents) -> Contents:
     classes, stored = contents.enrolled, (contents.shelf, contents.learners)
     support = [each.pictures for each in classes]
     task = task_of(support, *stored, [each.place for each in classes])
+    recipe = contents.recipe
+    task = replace(task, taught=recipe.was_taught([p for e in support for p in e]))
     # One that has since been enrolled would be too easy.
-    taught = contents.support_digests
+    enrolled, taught = contents.support_digests, set(recipe.taught)
     field = task_of(
-        [[one for one in each.field if one.digest not in taught] for each in classes],
+        [
+            [p for p in each.field if not (p.digest in enrolled or p.id in taught)]
+            for each in classes
+        ],
         *stored,
     )
     enough = len(field.labels) >= FEWEST_HELD_OUT
-    state, findings = settle(contents.recipe, task, field if enough else None)
+    state, findings = settle(
+        method_of(contents), task, recipe.seed, field if enough else None
+    )
     return replace(contents, state=state, findings=findings)
 
 

@@ -24,6 +24,8 @@ def summarise(contents: Contents) -> dict[str, Any]:
     ]
     return {
         "method": contents.recipe.method,
+        "preset": contents.recipe.preset,
+        "notes": [*contents.recipe.notes, *filter(None, [findings.remark])],
         "classes": len(contents.labels),
         "images": sum(shots),
         "fewest_images": min(shots),

@@ -15,6 +15,7 @@ from manyway.heads.priors import prior_weights
 from manyway.heads.prototypes import place_prototypes, prototype_state
 from manyway.heads.refitting import Trials
 from manyway.heads.selection import (
+    PRICE,
     Choice,
     Contest,
     choose,
@@ -29,13 +30,13 @@ _AUDIT_FOLD = 512
 
 
 @one_thread_pool()
-def fit_adaptive(task: Task, seed: int | None = 0) -> Fitted:
+def fit_adaptive(task: Task, seed: int | None = 0, price: float = PRICE) -> Fitted:
     random = np.random.default_rng(seed)
     if is_one_shot(task):
         choices = choose_without_held_out(task, random)
         return Fitted(_fair([choice.term() for choice in choices], task))
     folds = draw_folds(task, random)
-    choices = choose(Contest.draw(task, folds, random), prior_weights(task))
+    choices = choose(Contest.draw(task, folds, random), prior_weights(task), price)
     state = _fair([choice.term() for choice in choices], task)
     if task.source.views[0].learner in state.learners:
         # It casts no vote, but on everyday objects it is the best judge of strangers.

@@ -67,8 +67,9 @@ def calibrate(fitted: Fitted, task: Task) -> Fitted:
     state, held_out = fitted.state, fitted.held_out
     if held_out is None or len(held_out.labels) < FEWEST_HELD_OUT:
         return Fitted(replace(state, confidence=_from_strangers(state, task)))
-    weights = Confidence(cue_weights=_cue_weights(state, held_out))
-    state = replace(state, confidence=weights)
+    if not state.confidence.cue_weights:
+        weights = Confidence(cue_weights=_cue_weights(state, held_out))
+        state = replace(state, confidence=weights)
     temperature = _temperature(held_out)
     confidence = replace(
         state.confidence,
@@ -77,6 +78,13 @@ def calibrate(fitted: Fitted, task: Task) -> Fitted:
         true_chances=np.sort(_true_chances(held_out, temperature)).tolist(),
     )
     return Fitted(replace(state, confidence=confidence), held_out)
+
+
+def held_out_losses(fitted: Fitted) -> Floats:
+    """Each held-out picture's log-loss, once calibrated."""
+    if (held_out := fitted.held_out) is None:
+        return np.zeros(0)
+    return -np.log(np.maximum(_true_chances(held_out, _temperature(held_out)), 1e-12))
 
 
 def _cue_weights(state: ScoringState, held_out: HeldOut) -> list[float]:
@@ -142,4 +150,4 @@ def _from_strangers(state: ScoringState, task: Task) -> Confidence:
     # With few classes every other one is far off, which alone would reject nothing.
     faint = _FAINT_LIKENESS * state.familiarity(seen.cues).mean()
     sample = np.maximum(state.familiarity(seen.stranger_cues), faint)
-    return Confidence(familiarities=np.sort(sample).tolist())
+    return replace(state.confidence, familiarities=np.sort(sample).tolist())

@@ -91,7 +91,10 @@ def merge_bursts(task: Task, leaders: Ints) -> Task:
     members = task.rows[np.argsort(groups, kind="stable")]
     source = _Averaged(task.source, members, np.r_[0, np.cumsum(np.bincount(groups))])
     rows = np.arange(len(firsts))
-    return replace(task, source=source, rows=rows, labels=task.labels[firsts])
+    taught = None if task.taught is None else np.bincount(groups, task.taught) > 0
+    return replace(
+        task, source=source, rows=rows, labels=task.labels[firsts], taught=taught
+    )
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ _FULL_BACKING = 0.3
 
 
 def is_one_shot(task: Task) -> bool:
-    return too_few_repeat(task.counts)
+    return too_few_repeat(task.counts) or not task.spare.any()
 
 
 def too_few_repeat(shots: Ints) -> bool:

@@ -1,6 +1,7 @@
 """Held-out scores for heads that are cheap enough to fit again for each fold."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,14 +16,21 @@ Placing = Callable[[Sequence[Term], Task], ScoringState]
 
 
 def fit_with_folds(
-    fit: Callable[[Task], ScoringState], task: Task, seed: int | None
+    fit: Callable[[Task], ScoringState], place: Placing, task: Task, seed: int | None
 ) -> Fitted:
-    trials = []
+    final, trials = fit(task), []
+
+    def tried(state: ScoringState, fold: Ints) -> HeldOut:
+        return HeldOut.of(state, state.parts(task.reader(fold)), task.labels[fold])
+
     for fold in draw_folds(task, np.random.default_rng(seed)):
-        state = fit(task.apart_from(fold))
-        parts = state.parts(task.reader(fold))
-        trials.append(HeldOut.of(state, parts, task.labels[fold]))
-    return Fitted(fit(task), HeldOut.join(trials) if trials else None)
+        state = fit(rest := task.apart_from(fold))
+        trial = tried(state, fold)
+        if state.learners != final.learners:
+            # Familiarity must be on the scale of the terms that will be used.
+            trial = replace(tried(place(final.terms, rest), fold), logits=trial.logits)
+        trials.append(trial)
+    return Fitted(final, HeldOut.join(trials) if trials else None)
 
 
 def try_each(place: Placing, terms: Sequence[Term], task: Task) -> Trials:

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from manyway.arrays import Floats, Ints, softmax, unit
+from manyway.arrays import Floats, Ints, lengths, softmax, unit
 from manyway.heads.confidence import Confidence, cues
 from manyway.heads.source import View
 
@@ -54,6 +54,8 @@ class Term:
     weight: float = 1.0
     balanced: bool = True
     shrinkage: float = 1.0  # Already in the projection; kept to be reported.
+    # How much of each term's class mean is in this one's, where a head mixes them.
+    blend: tuple[float, ...] = ()
 
     def prepare(self, taken: Floats) -> Floats:
         """The view's columns, which this and the next two may overwrite."""
@@ -85,6 +87,8 @@ class ScoringState:
     bias: Floats  # (classes,)
     branches: tuple[Branch, ...] = ()
     confidence: Confidence = field(default_factory=Confidence)
+    # What the head wants its user to know of this fit.
+    remark: str = ""
 
     @classmethod
     def plain(cls, terms: Sequence[Term]) -> "ScoringState":
@@ -101,6 +105,19 @@ class ScoringState:
     def learners(self) -> set[str]:
         """The learners that scoring needs; any other is silenced."""
         return {term.view.learner for term in self.all_terms()}
+
+    def weight_of(self, learner: str) -> float:
+        return sum(term.weight for term in self.terms if term.view.learner == learner)
+
+    def resemblance(
+        self, means: Sequence[Floats], classes: list[int] | slice = slice(None)
+    ) -> Floats:
+        """Weighted cosines to these classes, of other means under each root term."""
+        parts = (
+            unit(own) @ term.means[classes].T / lengths(term.means[classes])
+            for own, term in zip(means, self.terms, strict=True)
+        )
+        return weighted_sum(self.terms, parts) / sum(t.weight for t in self.terms)
 
     def branch_of(self) -> Ints:
         """Each class's branch, or -1."""

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from manyway.arrays import Floats, Ints, blocks, group_sums
+from manyway.arrays import Bools, Floats, Ints, blocks, group_sums
 from manyway.heads.source import FeatureSource, View
 
 FOLDS = 5
@@ -25,6 +25,14 @@ class Task:
     labels: Ints
     # The folders above each class, if the user has any.
     taxonomy: Sequence[Sequence[str]] = ()
+    # The pictures that have given a backbone a gradient, if any have.
+    taught: Bools | None = None
+
+    @cached_property
+    def spare(self) -> Bools:
+        """Which pictures can be held out."""
+        repeated = self.counts[self.labels] > 1
+        return repeated if self.taught is None else repeated & ~self.taught
 
     @cached_property
     def counts(self) -> Ints:
@@ -59,7 +67,10 @@ class Task:
     def subset(self, pictures: Ints) -> Self:
         """The task of these pictures alone; its classes keep their order."""
         labels = np.unique(self.labels[pictures], return_inverse=True)[1]
-        return replace(self, rows=self.rows[pictures], labels=labels, taxonomy=())
+        taught = None if self.taught is None else self.taught[pictures]
+        return replace(
+            self, rows=self.rows[pictures], labels=labels, taxonomy=(), taught=taught
+        )
 
     def apart_from(self, fold: Ints) -> Self:
         return self.subset(np.delete(np.arange(len(self.labels)), fold))
@@ -82,5 +93,5 @@ def deal(task: Task, random: np.random.Generator, hands: int = FOLDS) -> list[In
     """Share out the pictures that can be held out. No hand gets a whole class."""
     order = np.lexsort((random.random(len(task.labels)), task.labels))
     # Dealing round-robin spreads classes of two to four over all the hands.
-    order = order[task.counts[task.labels[order]] > 1]
+    order = order[task.spare[order]]
     return [order[first::hands] for first in range(min(hands, len(order)))]

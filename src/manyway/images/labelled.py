@@ -78,6 +78,10 @@ def _read(path: Path, columns: Columns, closed: list[Path]) -> dict[Place, list[
         return _read_folder(path, closed)
     if not path.exists():
         raise ManywayError(f"{path}: no such file or folder.")
+    if path.suffix.lower() == ".npz":
+        raise UnlabelledError(
+            f"{path}: has no labels. Give the pictures, and this file with --features."
+        )
     if not is_table(path):
         raise UnlabelledError(
             f"{path}: expected a folder of class folders, or a CSV of path and label."

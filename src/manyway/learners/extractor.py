@@ -2,10 +2,11 @@
 
 import threading
 from collections import deque
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -19,8 +20,10 @@ from manyway.images.pictures import Content, Source, read
 from manyway.images.thumbnails import thumbnail
 from manyway.learners.embedding_cache import EmbeddingCache, entry_key
 from manyway.learners.engines import Engine, choose_runtime
+from manyway.learners.feature_file import FeatureFile
 from manyway.learners.spec import PREPROCESSING, Learner
 from manyway.threads import thread_count
+from manyway.workers import ALONE, Workers
 
 _THUMBNAIL = f"thumbnail {PREPROCESSING}"
 
@@ -46,10 +49,18 @@ class _Work:
 
 
 class Extractor:
-    """Runs learners, opening each one's engine only when the cache falls short."""
+    """Runs learners, opening each one's engine only when the cache falls short.
 
-    def __init__(self, engine: str = "auto") -> None:
-        self.choice = engine
+    ``given`` has features that need not be computed. They never enter the cache.
+    """
+
+    def __init__(
+        self,
+        engine: str = "auto",
+        workers: Workers = ALONE,
+        given: FeatureFile | None = None,
+    ) -> None:
+        self.choice, self.workers, self._given = engine, workers, given
         self.runtime = choose_runtime(engine)
         self._engines: dict[str, Engine] = {}
         self._opening = threading.Lock()
@@ -70,25 +81,48 @@ class Extractor:
         augmentation: int = 0,
         thumbnails: bool = False,
     ) -> Generator[Embedded]:
-        """Yield one result a source, in order, holding only a few at a time."""
+        """Yield one result a source, in order, holding only a few at a time.
+
+        Workers share the pictures, and each gets every result. Augmented copies are
+        not shared, since only one worker's episode asks for them.
+        """
+        work = partial(self._stream, learners, augmentation, thumbnails)
+        if self.workers.connected and not augmentation:
+            return self.workers.share(list(sources), work)
+        return work(sources)
+
+    def _stream(
+        self,
+        learners: Sequence[Learner],
+        augmentation: int,
+        thumbnails: bool,
+        sources: Iterable[Source],
+    ) -> Generator[Embedded]:
         by_kind = {
             f"{each.key} {self.runtime.name} {augmentation}": each for each in learners
         }
         kinds = [*by_kind, *([_THUMBNAIL] if thumbnails else [])]
         # One more than the cores, so that none idles while a thread waits its turn.
-        workers = min(thread_count(), 32) + 1
-        pool = ThreadPoolExecutor(workers, "manyway")
+        threads = min(thread_count(), 32) + 1
+        pool = ThreadPoolExecutor(threads, "manyway")
         flying: deque[tuple[list[_Work], Future[None] | None]] = deque()
         remaining = iter(sources)
+
+        def recall(digest: bytes, kind: str) -> bytes | None:
+            given = None
+            if self._given and kind in by_kind and not augmentation:
+                given = self._given.get(digest, by_kind[kind])
+            return given or cache.get(entry_key(digest, kind))
+
         with closing(EmbeddingCache()) as cache:
             try:
                 while True:
                     chunk = islice(remaining, self.runtime.batch_size)
-                    if batch := [_look_up(source, kinds, cache) for source in chunk]:
+                    if batch := [_look_up(source, kinds, recall) for source in chunk]:
                         flying.append(
                             (batch, self._start(batch, by_kind, augmentation, pool))
                         )
-                        if len(flying) <= 2 * workers:
+                        if len(flying) <= 2 * threads:
                             continue
                     if not flying:
                         return
@@ -125,14 +159,16 @@ class Extractor:
             return self._engines[learner.key]
 
 
-def _look_up(source: Source, kinds: list[str], cache: EmbeddingCache) -> _Work:
+def _look_up(
+    source: Source, kinds: list[str], recall: Callable[[bytes, str], bytes | None]
+) -> _Work:
     try:
         content = read(source)
     except PictureError as error:
         return _Work(error=str(error))
     work = _Work(content)
     for kind in kinds:
-        if value := cache.get(entry_key(content.digest, kind)):
+        if value := recall(content.digest, kind):
             work.values[kind] = value
         else:
             work.missing.append(kind)

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -48,6 +49,10 @@ class Backbone:
         if self.size is not None:
             check_size(self.size)
 
+    @cached_property
+    def learner(self) -> Learner:
+        return _resolve(self)
+
 
 BackboneLike: TypeAlias = "str | os.PathLike[str] | Module | Backbone | Learner"
 Pool: TypeAlias = "BackboneLike | Iterable[BackboneLike] | None"
@@ -65,7 +70,7 @@ def as_backbones(pool: Pool) -> list[Backbone]:
 def resolve_all(backbones: Iterable[Backbone]) -> list[Learner]:
     """Learners with distinct names; one given twice counts once."""
     learners: dict[str, Learner] = {}
-    for learner in {each.key: each for each in map(resolve, backbones)}.values():
+    for learner in {each.learner.key: each.learner for each in backbones}.values():
         if learner.spec.origin != "hub" and learner.spec.name in learners:
             backbone = f"{learner.spec.backbone}-{len(learners) + 1}"
             learner = replace(learner, spec=replace(learner.spec, backbone=backbone))
@@ -76,7 +81,7 @@ def resolve_all(backbones: Iterable[Backbone]) -> list[Learner]:
     return list(learners.values())
 
 
-def resolve(backbone: Backbone) -> Learner:
+def _resolve(backbone: Backbone) -> Learner:
     source = backbone.source
     if isinstance(source, Learner):
         return source
@@ -108,7 +113,10 @@ def _resolve_name(name: str, backbone: Backbone) -> Learner:
 def _members(backbone: Backbone) -> list[Backbone]:
     """A folder of learners' folders, such as one a domain, stands for them all."""
     source = backbone.source
-    if not isinstance(source, str | os.PathLike) or Path(source, "config.json").exists():
+    if (
+        not isinstance(source, str | os.PathLike)
+        or Path(source, "config.json").exists()
+    ):
         return [backbone]
     inside = sorted(Path(source).glob("[!.]*/config.json"))
     return [replace(backbone, source=each.parent) for each in inside] or [backbone]
@@ -116,7 +124,8 @@ def _members(backbone: Backbone) -> list[Backbone]:
 
 def _as_backbone(entry: Any) -> Backbone:
     if isinstance(entry, Backbone):
-        return entry
+        # A copy, since a module may have been trained since it was last resolved.
+        return replace(entry)
     sized = isinstance(entry, str) and re.fullmatch(r"(.+)@(\d+)", entry)
     if sized and not Path(entry).is_dir():
         return Backbone(sized[1], size=int(sized[2]))

@@ -1,13 +1,14 @@
 """What a model holds, in memory as on disk."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from manyway.arrays import Bools
 from manyway.heads.state import ScoringState
 from manyway.images.labelled import Place as Place
 from manyway.learners.spec import Learner
@@ -54,6 +55,14 @@ class Recipe:
     pool: Sequence[str]
     # Learners that lost the race on a sample, and so have no stored features.
     raced_out: Sequence[str] = ()
+    preset: str = "default"
+    # The ids of the pictures that gave a backbone a gradient; they are never held out.
+    taught: Sequence[str] = ()
+    notes: Sequence[str] = ()
+
+    def was_taught(self, pictures: Sequence[Picture]) -> Bools | None:
+        ids = set(self.taught)
+        return np.array([each.id in ids for each in pictures]) if ids else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +77,7 @@ class Findings:
     strangers_caught: float | None = None
     # Whether those held-out pictures were field pictures rather than support.
     from_field: bool = False
+    remark: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,6 +91,8 @@ class Contents:
     state: ScoringState
     findings: Findings
     shelf: Shelf
+    # What the method needs from outside the task, such as URT's weights.
+    assets: Mapping[str, bytes] = field(default_factory=dict, repr=False)
 
     @cached_property
     def labels(self) -> NDArray[Any]:

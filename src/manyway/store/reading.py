@@ -21,7 +21,7 @@ from manyway.learners.spec import Learner, LearnerSpec
 from manyway.store.connection import connect, is_model
 from manyway.store.contents import Contents, Enrolled, Findings, Picture, Recipe
 from manyway.store.locking import locked
-from manyway.store.schema import FORMAT, TABLES, unsealed
+from manyway.store.schema import FORMAT, METHOD, TABLES, unsealed
 from manyway.store.shelf import Key, Shelf
 
 T = TypeVar("T")
@@ -171,6 +171,7 @@ def _read_contents(database: sqlite3.Connection, shelf: Shelf) -> Contents:
         state=state,
         findings=Findings(**_read_facts(database, "findings")),
         shelf=shelf,
+        assets=_read_assets(database, METHOD),
     )
 
 
@@ -183,14 +184,18 @@ def _enrolled(details: dict[str, Any]) -> Enrolled:
 
 
 def _read_learners(database: sqlite3.Connection) -> list[Learner]:
-    learners = []
-    for index, spec in enumerate(_read_facts(database, "learners")):
-        assets: dict[str, bytes] = defaultdict(bytes)
-        query = "assets WHERE learner = ? ORDER BY name, piece"
-        for _, name, _, content in _rows(database, query, index):
-            assets[name] += content
-        learners.append(Learner(LearnerSpec.from_json(json.dumps(spec)), dict(assets)))
-    return learners
+    return [
+        Learner(LearnerSpec.from_json(json.dumps(spec)), _read_assets(database, index))
+        for index, spec in enumerate(_read_facts(database, "learners"))
+    ]
+
+
+def _read_assets(database: sqlite3.Connection, owner: int) -> dict[str, bytes]:
+    assets: dict[str, bytes] = defaultdict(bytes)
+    query = "assets WHERE learner = ? ORDER BY name, piece"
+    for _, name, _, content in _rows(database, query, owner):
+        assets[name] += content
+    return dict(assets)
 
 
 def _build_terms(
@@ -209,6 +214,7 @@ def _build_terms(
                 centre=_array(centre, view.width),
                 basis=_array(basis, view.width, rank),
                 stretch=_array(stretch, rank),
+                normalises=settings.get("normalises", True),
             ),
             means=np.frombuffer(b"".join(each[span] for each in means), "<f2")
             .reshape(len(means), view.width)
@@ -216,6 +222,7 @@ def _build_terms(
             weight=float(settings["weight"]),
             balanced=settings["balanced"],
             shrinkage=float(settings["shrinkage"]),
+            blend=tuple(map(float, settings.get("blend", ()))),
         )
         terms.append(term)
         start += view.width

@@ -3,7 +3,11 @@
 import zlib
 from typing import Any
 
-FORMAT = 1
+# Format 1 has the same tables, and lacks only settings that have defaults. So it is
+# read as it is, and becomes format 2 when it is next changed.
+FORMAT = 2
+# In the ``assets`` table, the owner of those that belong to the method.
+METHOD = -1
 APPLICATION_ID = b"MnWy"
 
 SHELF_TABLE = (

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
@@ -13,11 +13,10 @@ import numpy as np
 from manyway.arrays import Floats, blocks
 from manyway.files import replacing
 from manyway.heads.state import ScoringState, Term
-from manyway.learners.spec import Learner
 from manyway.store.connection import connect
 from manyway.store.contents import Contents, digests_of
 from manyway.store.reading import Version
-from manyway.store.schema import HEADER, TABLES, sealed
+from manyway.store.schema import FORMAT, HEADER, METHOD, TABLES, sealed
 from manyway.store.shelf import Key
 
 # SQLite refuses values past a gigabyte, which large backbones exceed.
@@ -34,7 +33,7 @@ def write_whole(contents: Contents, path: Path, version: Version) -> None:
         )
         with database:
             _put(database, "facts", _fact_rows(contents, version))
-            _put(database, "assets", _asset_rows(contents.learners))
+            _put(database, "assets", _asset_rows(contents))
             _put(database, "terms", _term_rows(contents.state))
             _put(
                 database, "classes", _class_rows(contents, range(len(contents.labels)))
@@ -60,6 +59,7 @@ def write_changes(old: Contents, new: Contents, path: Path, version: Version) ->
         database.executescript(
             "PRAGMA synchronous = EXTRA; PRAGMA secure_delete = ON; BEGIN IMMEDIATE"
         )
+        database.execute(f"PRAGMA user_version = {FORMAT}")
         _put(database, "facts", _fact_rows(new, version))
         if refitted:
             database.execute("DELETE FROM terms")
@@ -111,9 +111,10 @@ def _fact_rows(contents: Contents, version: Version) -> Iterator[Any]:
     return ((name, json.dumps(value)) for name, value in facts.items())
 
 
-def _asset_rows(learners: Sequence[Learner]) -> Iterator[Any]:
-    for index, learner in enumerate(learners):
-        for name, content in learner.assets.items():
+def _asset_rows(contents: Contents) -> Iterator[Any]:
+    owned = dict(enumerate(learner.assets for learner in contents.learners))
+    for index, assets in (owned | {METHOD: contents.assets}).items():
+        for name, content in assets.items():
             for piece, block in enumerate(blocks(len(content), _PIECE_BYTES)):
                 yield index, name, piece, content[block]
 
@@ -130,6 +131,8 @@ def _term_rows(state: ScoringState) -> Iterator[Any]:
             "weight": term.weight,
             "balanced": term.balanced,
             "shrinkage": term.shrinkage,
+            "normalises": term.projection.normalises,
+            "blend": term.blend,
         }
         arrays = term.projection.centre, term.projection.basis, term.projection.stretch
         yield index, owner, json.dumps(settings), *map(_blob, arrays)

@@ -15,6 +15,7 @@ from manyway.images.pictures import Source, describe, read
 from manyway.progress import track
 from manyway.threads import thread_count
 from manyway.training.hardware import Hardware
+from manyway.workers import ALONE, Workers
 
 # A larger collection is decoded again each time that it is read.
 _MOST_KEPT = 4e9
@@ -43,12 +44,13 @@ class Pixels:
             self._decode_all(fresh)
         return self._bank[torch.from_numpy(rows)].to(self._device)
 
-    def readable(self) -> Bools:
+    def readable(self, workers: Workers = ALONE) -> Bools:
         """Try every picture now, so that a bad one cannot end a long run."""
         count = len(self._sources)
-        good, parts = np.ones(count, bool), blocks(count, 256)
-        for block in track(parts, "Reading", count, lambda b: b.stop - b.start):
-            for row, fault in self._decode(np.r_[block])[1].items():
+        good, parts = np.ones(count, bool), [np.r_[b] for b in blocks(count, 256)]
+        tried = workers.share(parts, lambda own: (self._decode(r)[1] for r in own), 1)
+        for faults in track(tried, "Reading", len(parts)):
+            for row, fault in faults.items():
                 leave_out(fault)
                 good[row] = False
         return good

@@ -40,7 +40,7 @@ class Bank:
         self._slots = np.zeros((count, 1 + copies), np.intp)
         self._slots[:, 0] = np.arange(count)
         extra = count + np.arange(copies * np.sum(~held_out))
-        self._slots[~held_out, 1:] = extra.reshape(np.sum(~held_out), copies)
+        self._slots[~held_out, 1:] = extra.reshape(int(np.sum(~held_out)), copies)
         shape = trainee.trunk(trainee.normalise(pixels[np.r_[:1]])).shape[1:]
         self._rows = trainee.hardware.bank((count + len(extra), *shape), torch.float16)
         changes = np.stack([draw_changes(count, random) for _ in range(copies + 1)])
@@ -117,8 +117,10 @@ def quick_course(
     return Course(
         steps=steps,
         loss=loss,
-        rate=lambda step: cosine(settings.learning_rate, step / steps)
-        * min(1, (step + 1) / (0.1 * steps)),
+        rate=lambda step: (
+            cosine(settings.learning_rate, step / steps)
+            * min(1, (step + 1) / (0.1 * steps))
+        ),
         validate=validate if held_out.any() else None,
         validate_every=turns,
         patience=_PATIENCE,

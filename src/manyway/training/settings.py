@@ -86,6 +86,8 @@ class DomainTraining:
 def _check_numbers(settings: Any) -> None:
     for name in (each.name for each in fields(settings)):
         value = getattr(settings, name)
-        least = {"rate": 0, "weight": 0, "seed": 0, "ways": 2, "classes": 2}.get(name, 1)
+        least = {"rate": 0, "weight": 0, "seed": 0, "ways": 2, "classes": 2}.get(
+            name, 1
+        )
         if type(value) in (int, float) and not least <= value < float("inf"):
             raise ManywayError(f"{name} must be at least {least}; got {value}.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -72,7 +73,7 @@ class Trainee:
             embed = partial(checkpoint, embed, use_reentrant=False)
         return torch.cat([embed(rows) for rows in chunks])
 
-    def as_learner(self, suffix: str) -> Learner:
+    def as_learner(self, suffix: str = "") -> Learner:
         name = self._learner.spec.backbone.removesuffix(suffix) + suffix
         return with_weights(self._learner, self.network.backbone, name)
 
@@ -96,7 +97,7 @@ class _ClassToken(nn.Module):
 
 
 def _cut(
-    net: nn.Module, count: int
+    net: Any, count: int
 ) -> tuple[Callable[[Tensor], Tensor], nn.Module, float] | None:
     """The trunk, the top, and the top's share of the blocks."""
     if type(net) is ResNet:
@@ -107,11 +108,10 @@ def _cut(
     plain_vit = type(net) is VisionTransformer and type(net.blocks[-1]) is Block
     if not (plain_vit and net.global_pool == "token"):
         return None
-    vit: VisionTransformer = net
 
     def trunk(pictures: Tensor) -> Tensor:
-        tokens = vit.norm_pre(vit._pos_embed(vit.patch_embed(pictures)))
-        return vit.blocks[:-count](tokens)
+        tokens = net.norm_pre(net._pos_embed(net.patch_embed(pictures)))
+        return net.blocks[:-count](tokens)
 
-    share = min(1, count / len(vit.blocks))
-    return trunk, _ClassToken(vit.blocks[-count:], vit.norm), share
+    share = min(1, count / len(net.blocks))
+    return trunk, _ClassToken(net.blocks[-count:], net.norm), share

@@ -1,0 +1,117 @@
+"""The tuning step of a fit: which pictures teach the backbone, and what is kept."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from manyway.arrays import Bools, Floats
+from manyway.fitting.enrolment import Enrolment
+from manyway.fitting.methods import Method
+from manyway.fitting.settling import without_bursts
+from manyway.heads.calibration import held_out_losses
+from manyway.heads.likeness import Likeness, merge_bursts
+from manyway.heads.one_shot import is_one_shot
+from manyway.heads.state import ScoringState, as_stored
+from manyway.heads.task import ENOUGH_HELD_OUT, Task, deal
+from manyway.learners.spec import Learner
+from manyway.training.settings import Tuning
+from manyway.training.trainee import can_cut
+from manyway.training.tuning import Tuned, fine_tune
+
+SUFFIX = "-tuned"
+# Fewer held-out pictures cannot say when to stop, and are better spent on teaching.
+_FEWEST_HELD_OUT = 20
+# A mean held-out loss, in nats, that leaves too little to gain.
+_SOLVED = 0.1
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The task to fit the head on, with what happened in words."""
+
+    enrolment: Enrolment
+    task: Task
+    note: str
+    linear: tuple[Floats, Floats] | None = None
+
+
+def hold_out(task: Task, settings: Tuning, seed: int | None) -> Bools:
+    """A fifth of each class, in whole bursts; the literal loops hold out nothing."""
+    held = np.zeros(len(task.labels), bool)
+    if settings.is_quick and task.spare.any():
+        leaders = Likeness.of(task).bursts()
+        random = np.random.default_rng(seed)
+        hands = deal(merge_bursts(task, leaders), random)
+        if hands and len(hands[0]) >= _FEWEST_HELD_OUT:
+            chosen = random.permutation(hands[0])[:ENOUGH_HELD_OUT]
+            held = np.isin(leaders, np.unique(leaders)[chosen])
+    return held
+
+
+def tune_on(
+    enrolment: Enrolment,
+    task: Task,
+    learner: Learner,
+    held: Bools,
+    settings: Tuning,
+    seed: int | None,
+) -> Tuned:
+    sources = [enrolment.sources[row] for row in task.rows]
+    engine = enrolment.extractor.choice
+    return fine_tune(learner, sources, task.labels, held, settings, engine, seed or 0)
+
+
+def with_linear(
+    state: ScoringState, linear: tuple[Floats, Floats] | None
+) -> ScoringState:
+    if linear is None:
+        return state
+    term = replace(state.terms[0], means=as_stored(linear[0]))
+    return replace(state, terms=(term,), bias=linear[1])
+
+
+def tune_always(
+    enrolment: Enrolment, task: Task, settings: Tuning, seed: int | None
+) -> Outcome:
+    """A published method: its one learner gives way to the tuned one."""
+    held = hold_out(task, settings, seed)
+    tuned = tune_on(enrolment, task, enrolment.learners[0], held, settings, seed)
+    again = enrolment.again([tuned.trainee.as_learner(SUFFIX)])
+    task = replace(task, source=again, taught=~held)
+    return Outcome(again, task, tuned.report(), tuned.linear)
+
+
+def tune_if_it_helps(
+    enrolment: Enrolment, task: Task, method: Method, settings: Tuning, seed: int | None
+) -> Outcome:
+    """The tuned learner joins the pool if held-out pictures gain clearly by it."""
+
+    def unchanged(reason: str) -> Outcome:
+        return Outcome(enrolment, task, f"not fine-tuned: {reason}")
+
+    def trial(candidate: Task) -> tuple[ScoringState, Floats]:
+        fitted = method.head(without_bursts(candidate), seed or 0)
+        return fitted.state, held_out_losses(fitted)
+
+    held = hold_out(task, settings, seed)
+    guarded = replace(task, taught=~held)
+    if is_one_shot(without_bursts(guarded)):
+        return unchanged("too few pictures can be held out to judge it by")
+    state, before = trial(guarded)
+    if before.mean() < _SOLVED:
+        return unchanged("held-out pictures leave too little to gain")
+    by_weight = sorted(enrolment.learners, key=lambda e: -state.weight_of(e.spec.name))
+    if not (learner := next(filter(can_cut, by_weight), None)):
+        return unchanged("no learner is a timm ViT or ResNet")
+    tuned = tune_on(enrolment, task, learner, held, settings, seed)
+    if tuned.history.best[0]:
+        newcomer = tuned.trainee.as_learner(SUFFIX)
+        others = [e for e in enrolment.learners if e.spec.name != newcomer.spec.name]
+        again = enrolment.again([newcomer, *others])
+        guarded = replace(guarded, source=again)
+        state, after = trial(guarded)
+        gain = before.mean() - after.mean()
+        error = np.std(before - after) / len(after) ** 0.5
+        if newcomer.spec.name in state.learners and gain > 2 * error:
+            return Outcome(again, guarded, tuned.report())
+    return unchanged("held-out pictures showed no clear gain")

@@ -1,0 +1,180 @@
+"""Fine-tuning real backbones."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from support import RESNET, SMALL, VIT, by_class, cosines, pictures_and_labels
+
+import manyway
+from manyway.fitting import presets, settling
+from manyway.learners.building import build_network
+from manyway.learners.pool import as_backbones
+from manyway.training.hardware import Hardware
+from manyway.training.loop import train
+from manyway.training.objective import Objective
+from manyway.training.pixels import Pixels
+from manyway.training.settings import Tuning
+from manyway.training.trainee import Trainee
+from manyway.training.tuning import fine_tune, literal_course
+
+
+def learner(name):
+    return as_backbones(name)[0].learner
+
+
+@pytest.fixture(scope="module")
+def few(glyphs):
+    """Six classes of two pictures."""
+    classes = list(by_class(glyphs / "support").values())[:6]
+    return [path for each in classes for path in each[:2]], np.arange(12) // 2
+
+
+@pytest.fixture(scope="module")
+def thirty(hundred):
+    paths, labels = pictures_and_labels(hundred / "support")
+    return paths[:150], labels[:150]
+
+
+def classifier(method, name=VIT, **options):
+    return manyway.Classifier(method, learners=name, engine="torch", **options)
+
+
+@pytest.mark.parametrize("name", [VIT, RESNET, SMALL])
+@pytest.mark.parametrize("last_blocks", [None, 1, 3])
+def test_training_sees_the_view_that_heads_use(name, last_blocks, few):
+    embedder = manyway.Embedder(name, engine="torch").fit()
+    ((start, stop),) = embedder.views_[f"{name}/final"]
+    trainee = Trainee(learner(name), Hardware(), last_blocks)
+    pixels = Pixels(few[0], trainee.network.size, Hardware())[np.arange(3)]
+    expected = embedder.transform(few[0][:3])[:, start:stop]
+    assert cosines(trainee.embed(pixels).detach(), expected).min() > 0.9999
+
+
+@pytest.mark.parametrize(("name", "loss"), [(VIT, "triplet"), (RESNET, "cpcc")])
+def test_chunked_gradients_equal_the_full_batchs(name, loss, few):
+    def gradient(chunk):
+        trainee = Trainee(learner(name), Hardware(), chunk=chunk)
+        trainee.network.double()
+        pixels = Pixels(few[0], trainee.network.size, Hardware())
+        objective = Objective(Tuning(loss=loss, zscore=True))
+        course = literal_course(trainee, pixels, few[1], objective, 0)
+        course.loss(0, np.random.default_rng(1)).backward()
+        grads = [p.grad for p in trainee.trained.parameters() if p.grad is not None]
+        return torch.cat([each.flatten() for each in grads])
+
+    whole = gradient(100)
+    assert whole.abs().max() > 1e-3
+    assert (gradient(7) - whole).abs().max() < 1e-10
+
+
+@pytest.mark.parametrize("style", ["literal,steps=1", "quick,epochs=1"])
+@pytest.mark.parametrize("method", ["few-shot-baseline", "pmf"])
+def test_at_rate_zero_the_baselines_are_protonet(method, style, thirty, hundred):
+    support = thirty if "quick" in style else [each[:30] for each in thirty]
+    queries = pictures_and_labels(hundred / "query")[0][:30]
+    plain = classifier("protonet").fit(*support)
+    tuned = classifier(f"{method}:rate=0,precision=f32,tuning={style}").fit(*support)
+    first, second = (each.model_.contents.state for each in (plain, tuned))
+    assert second.terms[0].means == pytest.approx(first.terms[0].means, abs=1e-3)
+    assert not second.bias.any()
+    assert (tuned.predict(queries) == plain.predict(queries)).all()
+
+
+def test_held_out_pictures_give_no_gradient(few, spare):
+    held = np.arange(12) % 4 == 0
+    settings = Tuning(loss="triplet", epochs=2, classes=3)
+
+    def weights(paths):
+        """After the first epoch, before validation can choose between weights."""
+        seen = []
+
+        def spy(model, optimiser, course):
+            train(model, optimiser, replace(course, validate=None))
+            seen.extend(each.detach().clone() for each in model.parameters())
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("manyway.training.tuning.train", spy)
+            fine_tune(learner(VIT), paths, few[1], held, settings, "openvino")
+        return torch.cat([each.flatten() for each in seen])
+
+    def swapped(row):
+        return [*few[0][:row], next(iter(spare.values()))[0], *few[0][row + 1 :]]
+
+    original = weights(few[0])
+    assert weights(swapped(4)).equal(original)
+    assert not weights(swapped(5)).equal(original)
+
+
+def test_quick_tuning_moves_only_the_last_blocks(few):
+    held = np.zeros(12, bool)
+    tuned = fine_tune(learner(VIT), *few, held, Tuning(loss="cpcc", epochs=2, blocks=2))
+    before = build_network(learner(VIT)).state_dict()
+    after = build_network(tuned.trainee.as_learner()).state_dict()
+    moved = {name for name in before if not before[name].equal(after[name])}
+    blocks = {name.split(".")[2] for name in moved if ".blocks." in name}
+    assert blocks == {"10", "11"}
+    assert not any("embed" in name for name in moved)
+
+
+def test_a_tuned_model_learns_saves_and_keeps_its_held_out(
+    thirty, hundred, tmp_path, monkeypatch
+):
+    queries = [each[:30] for each in pictures_and_labels(hundred / "query")]
+    model = classifier("sha-cpcc:rate=1e-3", RESNET).fit(*thirty)
+    assert (
+        model.expected_accuracy_
+        > classifier("protonet", RESNET).fit(*thirty).expected_accuracy_
+    )
+    model.save(path := tmp_path / "tuned.mw")
+    # On the other engine, from the file alone.
+    loaded = manyway.load(path, engine="openvino")
+    assert loaded.predict_proba(queries[0]) == pytest.approx(
+        model.predict_proba(queries[0]), abs=0.02
+    )
+    assert "fine-tuned" in loaded.info()["notes"][0]
+
+    tasks, settle = [], settling.settle
+    monkeypatch.setattr(settling, "settle", lambda *a: tasks.append(a[1]) or settle(*a))
+    assert loaded.refit().info()["held_out_images"] == model.info()["held_out_images"]
+    assert 20 <= tasks[0].spare.sum() <= 35
+
+
+def test_the_literal_loop_leaves_nothing_to_hold_out(few):
+    model = classifier("few-shot-baseline:tuning=paper,steps=2,rate=0.01").fit(*few)
+    assert model.model_.contents.state.bias.any()
+    assert model.expected_accuracy_ is model.refit().expected_accuracy_ is None
+
+
+def test_a_module_can_be_tuned(few):
+    torch.manual_seed(0)
+    module = torch.nn.Sequential(torch.nn.Conv2d(3, 8, 5, 4), torch.nn.Flatten())
+    before = module[0].weight.clone()
+    model = classifier("pmf:epochs=3", manyway.Backbone(module, 32)).fit(*few)
+    assert module[0].weight.equal(before)
+    assert not model.model_.contents.learners[0].module[0].weight.equal(before)
+
+
+@pytest.mark.parametrize(("rate", "kept"), [(1e-3, True), (0.0, False)])
+def test_best_keeps_tuning_only_where_it_helps(
+    rate, kept, hundred, monkeypatch, capsys
+):
+    best = presets.PRESETS["best"]
+    best = replace(
+        best,
+        pool=(VIT,),
+        tuning=replace(best.tuning, rate=rate, blocks=6, epochs=4 if kept else 1),
+    )
+    monkeypatch.setitem(presets.PRESETS, "best", best)
+    model = manyway.Classifier(preset="best", engine="torch", verbose=True)
+    info = model.fit(hundred / "support").info()
+    assert capsys.readouterr().err.startswith("Estimated time")
+    assert any("-tuned" in each["name"] for each in info["learners"]) == kept
+    assert info["notes"][0].startswith("fine-tuned" if kept else "not fine-tuned")
+    assert (info["held_out_images"] <= 110) == kept
+
+
+def test_divergence_is_an_error(few):
+    with pytest.raises(manyway.ManywayError, match="diverged"):
+        classifier("pmf:tuning=paper,rate=1e30,steps=3", RESNET).fit(*few)
