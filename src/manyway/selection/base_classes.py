@@ -69,7 +69,7 @@ def choose_classes(
 
 
 def drop_domains(chosen: Ints, domains: Ints) -> Ints:
-    """Leave out each domain that retains at most five classes, or a tenth of its own."""
+    """Leave out each domain that retains at most five, or a tenth, of its classes."""
     sizes = np.bincount(domains)
     retained = np.bincount(domains[chosen], minlength=len(sizes))
     stays = retained > np.maximum(5, sizes // 10)
@@ -77,7 +77,7 @@ def drop_domains(chosen: Ints, domains: Ints) -> Ints:
         stays[retained.argmax()] = True
         warn(
             "every domain retains too few classes to train on, so the one with most "
-            f"({retained.max():,}) is kept. Raise the budget."
+            f"({retained.max():,}) is kept."
         )
     return chosen[stays[domains[chosen]]]
 
@@ -90,7 +90,7 @@ def _cover(base: Floats, novel: Floats, budget: int) -> Ints:
     rows = np.unique(costs.argmin(axis=0))
     if len(rows) > budget:
         rows = select_within(costs, budget).rows
-    # A fractional optimum spreads over more rows than the budget: shed the least missed.
+    # A fractional optimum has more rows than the budget, so shed the least missed.
     while len(rows) > budget:
         offered = costs[rows]
         best, second = np.partition(offered, 1, axis=0)[:2]
