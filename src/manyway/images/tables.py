@@ -4,13 +4,16 @@ import csv
 import os
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from io import StringIO
 from itertools import islice
 from pathlib import Path
 
 from manyway.errors import ManywayError, leave_out
+from manyway.files import replacing
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 MOST_BYTES = 250_000_000
@@ -59,6 +62,46 @@ def read_table(table: Path, columns: Columns) -> list[tuple[Path, str]]:
     if not found:
         raise ManywayError(f"{table}: lists no pictures.")
     return found
+
+
+def read_names(path: Path, columns: Columns) -> list[str] | None:
+    """The lines of a plain ``.txt`` list; None for a label table or anything else."""
+    if path.suffix.lower() != ".txt" or not path.is_file():
+        return None
+    text = _text_of(path)
+    with suppress(ManywayError):
+        _find_header(path, text, columns)
+        return None
+    if names := [line.strip() for line in text.splitlines() if line.strip()]:
+        return names
+    raise ManywayError(f"{path}: lists no names. Write one class a line.")
+
+
+def write_table(table: Path, rows: Iterable[tuple[Path, str]]) -> int:
+    """Write pictures and labels for ``read_table``, and count those written.
+
+    Labels must not start as a spreadsheet's formulas do.
+    """
+    # Real folders, since ".." does not lead back through a link.
+    home = table.parent.resolve()
+    way_to = cache(lambda folder: Path(os.path.relpath(folder.resolve(), home)))
+    cells = []
+    for picture, label in rows:
+        path = (way_to(picture.parent) / picture.name).as_posix()
+        if re.search("[\r\n\ud800-\udfff]", path + label) or path != path.rstrip():
+            leave_out(f"{str(picture)!r}: a table cannot hold this path or its label.")
+        else:
+            # "./" keeps a name such as "=1.png" from being taken for a formula.
+            cells.append((path if re.match(r"[\w.]", path) else f"./{path}", label))
+    if not cells:
+        raise ManywayError(f"{table}: no picture is left to list.")
+    with (
+        replacing(table) as draft,
+        draft.open("w", encoding="utf-8", newline="") as file,
+    ):
+        # Quoted, for the spreadsheets that would start a new cell at a semicolon.
+        csv.writer(file, quoting=csv.QUOTE_ALL).writerows([("path", "label"), *cells])
+    return len(cells)
 
 
 def _text_of(table: Path) -> str:
