@@ -20,7 +20,7 @@ _MOST_TOKENS = 128
 
 
 def as_words(name: str) -> str:
-    """A class's name as text, without a leading WordNet id."""
+    """A class's name as text, without a WordNet id."""
     return " ".join(re.sub(r"\bn\d{8}[_ -](?=.)|[_/]", " ", name).split()) or name
 
 
