@@ -1,4 +1,4 @@
-"""5-shot accuracy with default settings, beside baselines on the same backbone."""
+"""5-shot accuracy of a preset, beside baselines on the same backbone."""
 
 import argparse
 
@@ -12,13 +12,13 @@ from manyway.fitting.outcomes import calibration_error
 EASYFSL_HEADS = ["PrototypicalNetworks", "SimpleShot"]
 
 
-def measure(name: str, seed: int, strength: float | None, peers: bool):
+def measure(name: str, seed: int, strength: float | None, peers: bool, preset: str):
     """Accuracy by method, the fitted model's other figures, and the C used."""
     split = load_split(name, seed)
     (support, labels), (queries, truth) = flatten(split.support), flatten(split.query)
     known, unknown = final_features(support), final_features(queries)
     strength = strength or tune_logistic(known, labels)
-    model = manyway.Classifier().fit(support, labels)
+    model = manyway.Classifier(preset=preset).fit(support, labels)
     answers = model.identify(queries, top=1)
     guesses = {
         "Prototypes": manyway.PrototypeHead().fit(known, labels).predict(unknown),
@@ -34,6 +34,7 @@ def measure(name: str, seed: int, strength: float | None, peers: bool):
         "Calibration error": calibration_error(confidence, guesses["manyway"] == truth),
     }
     kept = [each["name"] for each in model.info()["learners"] if each["kept"]]
+    kept += model.info()["notes"]
     scores = {method: np.mean(each == truth) for method, each in guesses.items()}
     return scores, notes, kept, strength
 
@@ -43,11 +44,14 @@ def main() -> None:
     parser.add_argument("sets", nargs="*", default=SETS)
     parser.add_argument("--splits", type=int, default=0, help="fresh splits to add")
     parser.add_argument("--easyfsl", action="store_true", help="needs .[bench]")
+    parser.add_argument("--preset", default="default")
     options = parser.parse_args()
 
     table, strengths = [], {}
     for name in options.sets:
-        scores, notes, kept, strengths[name] = measure(name, 0, None, options.easyfsl)
+        scores, notes, kept, strengths[name] = measure(
+            name, 0, None, options.easyfsl, options.preset
+        )
         if not table:
             header("Set", *scores, *notes, "Kept")
         table.append([*scores.values(), *notes.values()])
@@ -56,7 +60,7 @@ def main() -> None:
 
     for name in options.sets if options.splits else ():
         runs = [
-            measure(name, seed + 1, strengths[name], peers=False)[0]
+            measure(name, seed + 1, strengths[name], False, options.preset)[0]
             for seed in range(options.splits)
         ]
         if name == options.sets[0]:

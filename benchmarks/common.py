@@ -1,8 +1,10 @@
 """The evaluation sets, their splits, and reporting."""
 
+import multiprocessing
 import os
 import warnings
 from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +12,7 @@ import numpy as np
 from scipy import stats
 
 import manyway
-from manyway.images.labelled import find_labelled
+from manyway.images.labelled import Labelled, find_labelled
 from manyway.learners.pool import DEFAULT_POOL
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -62,6 +64,44 @@ def load_split(name: str, seed: int = 0) -> Split:
         split.support[label] = dealt[: len(support)]
         split.query[label] = dealt[len(support) :]
     return split
+
+
+def whole_set(name: str) -> Labelled:
+    """Every picture of a set, whichever part it is in."""
+    parts = [DATA / name / part for part in ("support", "query", "extra")]
+    return find_labelled(part for part in parts if part.exists())
+
+
+def only(found: Labelled, classes) -> Labelled:
+    wanted = set(classes)
+    rows = [row for row, label in enumerate(found.labels) if label in wanted]
+    paths, labels = (
+        [each[row] for row in rows] for each in (found.paths, found.labels)
+    )
+    return Labelled(paths, labels, found.taxonomy)
+
+
+def deal_classes(found: Labelled, *shares: float) -> list[Labelled]:
+    """Disjoint parts with these shares of the classes, or of Omniglot's alphabets."""
+    groups = defaultdict(list)
+    for label in sorted(found.taxonomy):
+        groups[label.partition("/")[0]].append(label)
+    order = np.random.default_rng(0).permutation(list(groups))
+    parts = np.split(order, np.rint(np.cumsum(shares) * len(order)).astype(int))[:-1]
+    return [only(found, (c for group in part for c in groups[group])) for part in parts]
+
+
+def processes(count: int) -> ProcessPoolExecutor:
+    """Fresh processes that keep to a core each."""
+    os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    os.environ.setdefault("MANYWAY_THREADS", "1" if count > 1 else str(os.cpu_count()))
+    return ProcessPoolExecutor(count, multiprocessing.get_context("spawn"))
+
+
+def points(figure, sign: str = "") -> str:
+    """One of ``manyway bench``'s figures, with its interval."""
+    interval = f" ± {100 * figure['interval']:.1f}" if figure["interval"] else ""
+    return f"{100 * figure['mean']:{sign}.1f}{interval}"
 
 
 def final_features(paths: list[Path]) -> np.ndarray:

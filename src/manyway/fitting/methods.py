@@ -63,7 +63,9 @@ def method_named(
             f"method must be one of {', '.join(METHODS)}; got {request.name!r}."
         )
     make = _FROZEN[request.name]
-    return make(_Given(preset, assets or {}), **request.values_for(make))
+    return make(
+        _Given(preset, {} if assets is None else assets), **request.values_for(make)
+    )
 
 
 def method_of(contents: Contents) -> Method:

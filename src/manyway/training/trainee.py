@@ -1,7 +1,8 @@
 """A learner's backbone, opened up so that it can take gradients."""
 
+import copy
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,7 @@ class Trainee:
         chunk: int | None = None,
     ) -> None:
         self._learner, self.hardware = learner, hardware
-        self.network = build_network(learner).to(hardware.device)
+        self.network = copy.deepcopy(_untouched(learner)).to(hardware.device)
         self.chunk = chunk or hardware.chunk(learner.spec.size)
         backbone = self.network.backbone
         self._trunk: Callable[[Tensor], Tensor] = nn.Identity()
@@ -79,7 +80,11 @@ class Trainee:
 
 
 def can_cut(learner: Learner) -> bool:
-    return _cut(build_network(learner).backbone, 1) is not None
+    return _cut(_untouched(learner).backbone, 1) is not None
+
+
+# A benchmark starts every episode from the same weights.
+_untouched = lru_cache(maxsize=1)(build_network)
 
 
 class _ClassToken(nn.Module):
