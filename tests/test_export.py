@@ -17,6 +17,7 @@ from support import SMALL, pictures_and_labels, smooth_picture
 from timm.models._hub import save_for_hf
 
 import manyway
+from manyway.cli.export import export
 from manyway.export import scoring
 from manyway.export.checking import run
 from manyway.export.graph import IR_VERSION, empty_graph
@@ -28,6 +29,9 @@ from manyway.images.decode import square_pixels
 
 PAGE = Path(__file__).parents[1] / "docs" / "export.md"
 WIDTHS = {"a": 23, "b": 17}
+EARLIER = onnx.parser.parse_model(
+    '<ir_version: 8, opset_import: ["": 18]> g (float x) => (float y) {y = Neg(x)}'
+)
 
 
 def random_term(random, classes, weight, rank=3, normalises=True, balanced=True):
@@ -125,7 +129,9 @@ def exported(glyphs, cli, tmp_path_factory):
         shelf=type(ours.shelf)(dict([*ours.shelved(), *other.shelved()])),
     )
     model.save(folder / "m.mw")
-    done = cli("export", "m.mw", "-o", "m.onnx", "--false-reject=0.3", cwd=folder)
+    onnx.save(EARLIER, folder / "m.onnx")
+    options = ["--force", "--false-reject=0.3"]
+    done = cli("export", "m.mw", "-o", "m.onnx", *options, cwd=folder)
     assert re.fullmatch(r"Saved m.onnx: 12 classes, [\d.]+ MB\n", done.stdout)
     assert done.stderr == ""
     return model, folder / "m.onnx"
@@ -139,7 +145,8 @@ def awkward_pictures(folder):
     clear = smooth_picture(1)
     clear.putalpha(smooth_picture(2).convert("L"))
     srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
-    swapped = re.sub(rb"[rb]XYZ", lambda m: bytes([m[0][0] ^ 16]) + b"XYZ", srgb)
+    primaries = {b"rXYZ": b"bXYZ", b"bXYZ": b"rXYZ"}
+    swapped = re.sub(rb"[rb]XYZ", lambda tag: primaries[tag[0]], srgb)
     clear.save(folder / "clear.png", icc_profile=swapped)
     return sorted(folder.iterdir())
 
@@ -214,13 +221,11 @@ def test_a_saved_module_exports_once_it_is_given_back(method, glyphs, tmp_path):
 @pytest.mark.parametrize(
     ("module", "cause"), [(TwoFaced, "other answers"), (ThroughNumPy, "cannot convert")]
 )
-def test_a_failed_export_leaves_the_old_file(
-    module, cause, exported, glyphs, tmp_path, capfd
-):
-    (path := tmp_path / "m.onnx").write_bytes(old := exported[1].read_bytes())
+def test_a_failed_export_leaves_the_old_file(module, cause, glyphs, tmp_path, capfd):
+    onnx.save(EARLIER, path := tmp_path / "m.onnx")
     with pytest.raises(manyway.ManywayError, match=cause):
         export_onnx(fitted(module(), glyphs), path)
-    assert [each.read_bytes() for each in tmp_path.iterdir()] == [old]
+    assert [onnx.load(each) for each in tmp_path.iterdir()] == [EARLIER]
     assert capfd.readouterr() == ("", "")
 
 
@@ -238,11 +243,14 @@ def test_a_graph_past_two_gigabytes_is_refused(model, tmp_path):
         export_onnx(changed(model, state=replace(state, terms=(vast,))), tmp_path / "m")
 
 
-def test_the_command_replaces_only_onnx_and_only_if_forced(exported, shop, cli):
-    before = shop.read_bytes(), exported[1].read_bytes()
-    assert "--force" in cli("export", shop, "-o", exported[1], ok=False).stderr
-    assert "not an ONNX" in cli("export", shop, "-o", shop, "--force", ok=False).stderr
-    assert (shop.read_bytes(), exported[1].read_bytes()) == before
+def test_the_command_replaces_only_onnx_and_only_if_forced(shop, tmp_path):
+    onnx.save(EARLIER, earlier := tmp_path / "m.onnx")
+    before = shop.read_bytes(), earlier.read_bytes()
+    with pytest.raises(manyway.ManywayError, match="--force"):
+        export(shop, earlier)
+    with pytest.raises(manyway.ManywayError, match="not an ONNX file"):
+        export(shop, shop, force=True)
+    assert (shop.read_bytes(), earlier.read_bytes()) == before
 
 
 def test_a_missing_extra_is_named(model, tmp_path, monkeypatch):

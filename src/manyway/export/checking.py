@@ -24,7 +24,10 @@ def run(path: Path, inputs: Mapping[str, NDArray[Any]]) -> list[NDArray[Any]]:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4  # Errors are raised too.
-    session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+    # As bytes: it opens only UTF-8 names, and takes the format from their ending.
+    session = onnxruntime.InferenceSession(
+        path.read_bytes(), options, ["CPUExecutionProvider"]
+    )
     return session.run(None, inputs)
 
 

@@ -53,7 +53,7 @@ def check_export(path: Path) -> None:
     check_writable(path)
     if path.exists() and path.stat().st_size:
         try:
-            checker.check_model(path)
+            checker.check_model(path.read_bytes())
         except (checker.ValidationError, ValueError) as error:
             raise ManywayError(
                 f"{path}: exists and is not an ONNX file. Choose another name."
