@@ -29,7 +29,8 @@ Learners = Literal["one", "all", "chosen"]
 
 @dataclass(frozen=True, kw_only=True)
 class Method:
-    head: Callable[[Task, int | None], Fitted]
+    # Takes a task, the same with its bursts merged, and a seed.
+    head: Callable[[Task, Task, int | None], Fitted]
     # The head's state alone, without the held-out scores that calibration needs.
     adapt: Callable[[Task, int | None], ScoringState]
     # Enrols a task's classes under terms that are already fitted.
@@ -89,7 +90,7 @@ def _plain(
 def _adaptive(given: _Given) -> Method:
     head = partial(fit_adaptive, price=preset_named(given.preset).price)
     return Method(
-        head=head,
+        head=lambda _, distinct, seed: head(distinct, seed),
         adapt=lambda task, seed: head(task, seed).state,
         place=place_adaptive,
         try_each=try_each_adaptive,

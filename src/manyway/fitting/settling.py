@@ -22,10 +22,7 @@ def settle(
 ) -> tuple[ScoringState, Findings]:
     """``field`` has pictures of some of the task's classes, to calibrate by."""
     distinct = without_bursts(task)
-    fitted = method.head(distinct, seed)
-    if distinct is not task and not method.merges_bursts:
-        # A published method keeps every picture, but its confidence must be honest.
-        fitted = Fitted(method.adapt(task, seed), fitted.held_out)
+    fitted = method.head(task, distinct, seed)
     if field is not None:
         fitted = Fitted(fitted.state, _tried_on(field, fitted.state))
     fitted = calibrate(fitted, distinct)

@@ -90,7 +90,7 @@ def tune_if_it_helps(
         return Outcome(enrolment, task, f"not fine-tuned: {reason}")
 
     def trial(candidate: Task) -> tuple[ScoringState, Floats]:
-        fitted = method.head(without_bursts(candidate), seed or 0)
+        fitted = method.head(candidate, without_bursts(candidate), seed or 0)
         return fitted.state, held_out_losses(fitted)
 
     held = hold_out(task, settings, seed)

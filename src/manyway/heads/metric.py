@@ -20,6 +20,8 @@ from manyway.heads.task import Task
 _CONDITION = 1e-4
 # Unit vectors that differ by less are copies of one picture.
 _NO_SCATTER = 1e-8
+# Directions with less scatter are left out, so the ridge must outweigh them.
+_LEAST_RIDGE = 10 * _NO_SCATTER
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,7 @@ class Metric:
         strength = 0.0
         if trace > max(_NO_SCATTER, _CONDITION * largest):
             ridge = shrinkage * float(trace) / self.view.width
-            strength = (1 - shrinkage) / max(ridge, _CONDITION * largest)
+            strength = (1 - shrinkage) / max(ridge, _CONDITION * largest, _LEAST_RIDGE)
         return (1 + strength * self.spread) ** -0.5, strength
 
     def _rotate(self, rows: Floats) -> Floats:

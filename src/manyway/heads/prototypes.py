@@ -17,7 +17,7 @@ SCALE = 10.0
 
 
 def fit_prototypes(task: Task, seed: int | None = 0) -> Fitted:
-    return fit_with_folds(prototype_state, place_prototypes, task, seed)
+    return fit_with_folds(prototype_state, place_prototypes, task, task, seed)
 
 
 def prototype_state(task: Task, scale: float = SCALE) -> ScoringState:

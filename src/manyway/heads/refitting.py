@@ -16,15 +16,22 @@ Placing = Callable[[Sequence[Term], Task], ScoringState]
 
 
 def fit_with_folds(
-    fit: Callable[[Task], ScoringState], place: Placing, task: Task, seed: int | None
+    fit: Callable[[Task], ScoringState],
+    place: Placing,
+    task: Task,
+    distinct: Task,
+    seed: int | None,
 ) -> Fitted:
+    """Fit on all of ``task``, but hold out from ``distinct``, which has no bursts."""
     final, trials = fit(task), []
 
     def tried(state: ScoringState, fold: Ints) -> HeldOut:
-        return HeldOut.of(state, state.parts(task.reader(fold)), task.labels[fold])
+        return HeldOut.of(
+            state, state.parts(distinct.reader(fold)), distinct.labels[fold]
+        )
 
-    for fold in draw_folds(task, np.random.default_rng(seed)):
-        state = fit(rest := task.apart_from(fold))
+    for fold in draw_folds(distinct, np.random.default_rng(seed)):
+        state = fit(rest := distinct.apart_from(fold))
         trial = tried(state, fold)
         if state.learners != final.learners:
             # Familiarity must be on the scale of the terms that will be used.

@@ -14,7 +14,7 @@ from manyway.heads.task import Task
 
 
 def fit_simpleshot(task: Task, seed: int | None = 0) -> Fitted:
-    return fit_with_folds(simpleshot_state, place_simpleshot, task, seed)
+    return fit_with_folds(simpleshot_state, place_simpleshot, task, task, seed)
 
 
 def simpleshot_state(task: Task, centre: Floats | None = None) -> ScoringState:
