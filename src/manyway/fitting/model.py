@@ -92,6 +92,18 @@ class Model:
                 except ModelFileError as error:
                     warn(f"the change is saved, but not the refresh after it. {error}")
 
+    def revert(self) -> None:
+        """Drop unsaved changes, and become whatever model the file now holds."""
+        with self._turn:
+            if not (file := self._file):
+                raise ModelFileError("this model has never been saved.")
+            self._erased, self._may_be_stale = None, False
+            # First, so that the changes are gone even if the file cannot be read.
+            self._adopt(file)
+            latest = file.latest() or ModelFile.open(file.path)
+            if latest is not file:
+                self._adopt(latest.run_by(file.contents.learners))
+
     def _store(self, path: Path) -> None:
         with writing(path):
             if self._file and self._file.path == path.resolve():
