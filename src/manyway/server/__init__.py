@@ -1,0 +1,1 @@
+"""A model over HTTP, with a web page. Requests in, results out."""

@@ -1,0 +1,1 @@
+"""The API, one resource a file. Docstrings here are shown at /docs."""
