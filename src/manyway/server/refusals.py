@@ -7,6 +7,7 @@ from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel
+from starlette.routing import compile_path
 
 from manyway.errors import LearnerError, ManywayError, ModelFileError, PictureError
 from manyway.images.labelled import printable
@@ -60,7 +61,16 @@ async def _refuse_invalid(_: Request, error: RequestValidationError) -> JSONResp
     return refusal(422, f"{' '.join(map(str, first['loc']))}: {first['msg']}.")
 
 
+async def _refuse_method(request: Request, _: Exception) -> JSONResponse:
+    # Starlette's own reply allows only the methods of the path's first route.
+    paths, asked = request.app.openapi()["paths"], request.scope["path"]
+    found = (paths[each] for each in paths if compile_path(each)[0].match(asked))
+    allowed = ", ".join(next(found, ["get"])).upper()
+    return refusal(405, f"this address takes {allowed}.", {"Allow": allowed})
+
+
 HANDLERS: dict[Any, Any] = {
+    405: _refuse_method,
     ManywayError: _refuse_error,
     RequestValidationError: _refuse_invalid,
 }
