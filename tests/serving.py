@@ -3,9 +3,9 @@
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
-from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
@@ -16,6 +16,13 @@ import httpx
 import numpy as np
 import pytest
 from support import command, digest, encoded, smooth_picture
+
+# No schema can say that an upload's bytes must be a picture's.
+_FUZZING = """
+[[operations]]
+include-path = ["/api/predict", "/api/pictures"]
+checks.positive_data_acceptance.expected-statuses = ["200", "409", "422"]
+"""
 
 
 def picture(seed):
@@ -67,6 +74,17 @@ class Server:
         # Any change follows the file first, even one that is refused.
         assert self.remove("").status_code == 404
         return self
+
+    def fuzz(self, *options):
+        """Run every check of schemathesis."""
+        (self.model.parent / "schemathesis.toml").write_text(_FUZZING)
+        run = [Path(sys.executable).with_name("st"), "run", f"{self.url}/openapi.json"]
+        return subprocess.run(
+            [*run, "--checks=all", *options],
+            cwd=self.model.parent,
+            capture_output=True,
+            text=True,
+        )
 
     def log(self):
         return Path(self.errors.name).read_text()
@@ -122,17 +140,17 @@ class Customer:
     def __init__(self, server, number, changing=0.1):
         self.server, self.prefix, self.changing = server, f"client {number}/", changing
         self.random, self.names = np.random.default_rng(number), count()
-        self.statuses, self.changes = Counter(), 0
+        self.statuses, self.changes = [], 0
         # Digests by label: as acknowledged, and as they are if the last request took.
         self.acknowledged = self.attempted = {}
 
-    def run(self, going_on):
-        """Until told to stop, or until the server is gone."""
+    def run(self):
+        """Until the server is killed."""
         try:
-            while going_on():
+            while True:
                 changing = self.random.random() < self.changing
                 response, expected = self._change() if changing else self._other()
-                self.statuses[response.status_code] += 1
+                self.statuses.append(response.status_code)
                 assert response.status_code == expected, response.text
                 self.changes += changing
                 self.acknowledged = self.attempted

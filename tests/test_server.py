@@ -180,3 +180,9 @@ def test_a_path_in_a_request_is_only_text(server, glyphs):
         assert server.http.delete(f"/api/pictures/{escaped}").status_code == 404
     assert server.http.get("/page/%2E%2E/app.py").status_code == 404
     assert enrolled(server.model) == before
+
+
+def test_schemathesis_finds_nothing(server):
+    done = server.fuzz("--max-examples=10", "--seed=0")
+    assert done.returncode == 0, done.stdout
+    assert "Traceback" not in server.log()

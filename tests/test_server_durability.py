@@ -17,7 +17,7 @@ pytest_plugins = ["serving"]
 def test_a_kill_loses_no_acknowledged_change(model_file):
     with serving(model_file) as own, ThreadPoolExecutor(4) as pool:
         customers = [Customer(own, number, changing=0.4) for number in range(4)]
-        runs = [pool.submit(each.run, lambda: True) for each in customers]
+        runs = [pool.submit(each.run) for each in customers]
         try:
             eventually(lambda: min(each.changes for each in customers) >= 5)
         finally:
