@@ -1,4 +1,3 @@
-import os
 from typing import Annotated
 
 import typer
@@ -28,9 +27,6 @@ def serve(
     engine: Engine = "auto",
 ) -> None:
     """Answer over HTTP, with a web page for classifying, teaching and auditing."""
-    # Read as NumPy loads. After each batch, its idle threads would spin on the cores
-    # that the next one needs.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     from manyway.server.app import create_app
     from manyway.server.listening import listen, run, url_of
     from manyway.server.served import Served

@@ -10,6 +10,7 @@ from fastapi import APIRouter, Depends, FastAPI
 from fastapi.responses import FileResponse
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
+from threadpoolctl import threadpool_limits
 
 from manyway.server.auditing import Auditor
 from manyway.server.batching import Batcher
@@ -28,7 +29,9 @@ def create_app(
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         upkeep = asyncio.create_task(served.keep_up())
-        yield
+        # BLAS's threads spin as they wait for cores that other batches are using.
+        with threadpool_limits(1, "blas"):
+            yield
         upkeep.cancel()
         await asyncio.wait([upkeep])
 

@@ -14,6 +14,9 @@ from manyway.store.contents import Contents
 _BATCH = 32
 # While one batch's last pictures finish and are scored, another keeps the cores busy.
 _LANES = 2
+# Scoring costs nearly as much for one picture as for many. Beside a larger batch,
+# fewer than this wait for it instead.
+_WORTH_A_LANE = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,12 +27,12 @@ class _Waiting:
 
 
 class Batcher:
-    """Never waits for company: a batch is whatever came while the lanes were busy."""
+    """Never waits while idle: a batch is whatever came during the last one."""
 
     def __init__(self, served: Served) -> None:
         self._served = served
         self._waiting: list[_Waiting] = []
-        self._lanes: set[asyncio.Task[None]] = set()
+        self._running: dict[asyncio.Task[None], int] = {}
         self._threads = ThreadPoolExecutor(_LANES, "manyway-batch")
         self.pictures = self.batches = 0
 
@@ -41,27 +44,34 @@ class Batcher:
         for block in blocks(len(files), _BATCH):
             mine = [_Waiting(file, question, asyncio.Future()) for file in files[block]]
             self._waiting += mine
-            self._lanes = {lane for lane in self._lanes if not lane.done()}
-            if len(self._lanes) < _LANES:
-                self._lanes.add(asyncio.create_task(self._drain()))
+            asyncio.get_running_loop().call_soon(self._dispatch)
             answers += await asyncio.gather(*(each.answer for each in mine))
         return answers
 
-    async def _drain(self) -> None:
-        while self._waiting:
+    def _dispatch(self) -> None:
+        while self._waiting and len(self._running) < _LANES:
+            if len(self._waiting) < min(sum(self._running.values()), _WORTH_A_LANE):
+                return
             first = self._waiting[0].question
             batch = [each for each in self._waiting if each.question == first][:_BATCH]
             self._waiting = [each for each in self._waiting if each not in batch]
             self.pictures, self.batches = self.pictures + len(batch), self.batches + 1
-            try:
-                contents = (await self._served.current()).contents
-                work = self._threads.submit(self._identify, contents, batch)
-                answers = await asyncio.wrap_future(work)
-                for each, answer in zip(batch, answers, strict=True):
-                    each.answer.set_result(answer)
-            except Exception as error:  # It is raised again in each of the requests.
-                for each in batch:
-                    each.answer.set_exception(error)
+            task = asyncio.create_task(self._run(batch))
+            self._running[task] = len(batch)
+            task.add_done_callback(self._running.pop)
+            task.add_done_callback(lambda _: self._dispatch())
+
+    async def _run(self, batch: list[_Waiting]) -> None:
+        try:
+            contents = (await self._served.current()).contents
+            work = self._threads.submit(self._identify, contents, batch)
+            answers = await asyncio.wrap_future(work)
+        except Exception as error:  # It is raised again in each of the requests.
+            for each in batch:
+                each.answer.set_exception(error)
+        else:
+            for each, answer in zip(batch, answers, strict=True):
+                each.answer.set_result(answer)
 
     def _identify(
         self, contents: Contents, batch: list[_Waiting]

@@ -1,4 +1,3 @@
-from dataclasses import asdict
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, UploadFile
@@ -66,4 +65,5 @@ async def classify_pictures(
 
 def _answer(found: Identification, upload: UploadFile) -> Answer:
     top = [Guess(label=label, probability=chance) for label, chance in found.top]
-    return Answer.model_validate(asdict(found) | {"path": upload.filename, "top": top})
+    fields = {name: getattr(found, name) for name in Answer.model_fields}
+    return Answer.model_validate(fields | {"path": upload.filename, "top": top})
