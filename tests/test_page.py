@@ -173,7 +173,7 @@ def test_the_audit_is_worked_through(page, server, glyphs):
     expect(page.locator(".side a")).to_have_text(["digit-three", "digit-two"])
     button(page, "Remove the second").click()
     button(page.locator("dialog"), "Remove").click()
-    expect(page.locator("main")).to_contain_text("Nothing to fix")
+    expect(page.locator("main")).to_contain_text("Nothing is left")
     assert enrolled(server.model) == before
     button(page, "Check again").click()
     expect(page.locator("main")).to_contain_text("Up to date")

@@ -97,6 +97,7 @@ class Served:
             return
         if {each.key for each in contents.kept} != {each.key for each in old.kept}:
             self._warm_up(contents)
+            # Batches under way still need the old ones.
             self.extractor.keep_only([*contents.learners, *old.kept])
         self._snapshot = Snapshot(contents)
 

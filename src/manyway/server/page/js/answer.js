@@ -88,5 +88,6 @@ function verdict({ known, label, probability, shortlist, coarse }) {
   }
   const doubt = shortlist.length > 1 && `, but it could be any of ${shortlist.length} classes`;
   const folder = coarse && [" It belongs under ", named(coarse), "."];
-  return make("div.verdict", make("h2", classLink(label)), make("p.soft", `${percent(probability)} sure`, doubt, ".", folder));
+  const words = make("p.soft", `${percent(probability)} sure`, doubt, ".", folder);
+  return make("div.verdict", make("h2", classLink(label)), words);
 }

@@ -59,7 +59,8 @@ export const predict = async (file) => (await call("POST", "predict", { evidence
 
 export const listClasses = (query) => call("GET", "classes", query);
 export const showClass = (label) => call("GET", "class", { label });
-export const renameClass = (label, to, merge = false) => change("PATCH", "class", { label }, { label: String(to), merge });
+export const renameClass = (label, to, merge = false) =>
+  change("PATCH", "class", { label }, { label: String(to), merge });
 export const removeClass = (label) => change("DELETE", "class", { label });
 
 export const thumbnail = async (id) => (await send("GET", `pictures/${id}`)).blob();

@@ -12,8 +12,8 @@ async function finished(place, query) {
   let audit = await api.showAudit(query);
   if (audit.status === "none") await api.startAudit();
   else if (audit.status !== "running") return audit;
-  const waiting = make("p.card.empty.working", { role: "status" }, "Checking every photo. Thousands of classes take minutes.");
-  fill(place, heading("It goes on if you leave this page."), waiting);
+  const words = "Checking every photo. Thousands of classes take minutes.";
+  fill(place, heading("It goes on if you leave this page."), make("p.card.empty.working", { role: "status" }, words));
   do {
     await new Promise((wake) => setTimeout(wake, 500));
     if (!place.isConnected) return null;
@@ -52,6 +52,7 @@ export async function auditView(place, query) {
     ),
   );
   const current = audit.status === "current";
+  const nothing = current ? "Nothing to fix here." : "Nothing is left of the last check.";
   const again = !current && button("", "Check again", () => api.startAudit().then(redraw));
   if (audit.status === "failed") return fill(place, heading("It failed.", again), make("p.banner.bad", audit.error));
   fill(
@@ -59,7 +60,7 @@ export async function auditView(place, query) {
     heading(current ? "Up to date." : "The model has changed since this check.", again),
     make("nav.lists", { ariaLabel: "Findings" }, tabs),
     make("p.soft", LISTS[list].about),
-    total ? make("ol.stack", rows.map(finding)) : make("p.card.empty", "Nothing to fix here."),
+    total ? make("ol.stack", rows.map(finding)) : make("p.card.empty", nothing),
     pager(offset, PAGE, total, (to) => (location.hash = address("audit", { list, offset: to }))),
   );
 }

@@ -1,18 +1,18 @@
 import * as api from "./api.js";
 import { ask } from "./dialogs.js";
-import { counted, fill, make, named, sentence } from "./dom.js";
+import { facts, fill, make, named, sentence } from "./dom.js";
 import { photo } from "./photos.js";
 
 const choice = (value, picture, note) =>
-  make("button", { value }, picture, make("span", named(value), make("small", note)));
+  make("button", { value }, picture, make("span", named(value), note));
 
 async function choicesFor(text, preferNew) {
   const { classes } = await api.listClasses({ search: text, limit: 8 });
-  const choices = classes.map((each) => choice(each.label, photo(each.pictures[0].id), counted(each.images, "photo")));
+  const choices = classes.map((each) => choice(each.label, photo(each.pictures[0].id), facts(each)));
   const exact = classes.findIndex(({ label }) => String(label) === text);
   if (exact >= 0) return [...choices.splice(exact, 1), ...choices];
   if (!text) return choices;
-  const fresh = choice(text, make("span.plus", { ariaHidden: "true" }, "+"), "New class");
+  const fresh = choice(text, make("span.plus", { ariaHidden: "true" }, "+"), make("small", "New class"));
   return preferNew ? [fresh, ...choices] : [...choices, fresh];
 }
 

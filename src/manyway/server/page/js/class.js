@@ -1,9 +1,8 @@
 import * as api from "./api.js";
 import { chooseClass } from "./chooser.js";
-import { folders } from "./classes.js";
 import { button, pager } from "./controls.js";
 import { askText, confirmed } from "./dialogs.js";
-import { address, counted, fill, make, named } from "./dom.js";
+import { address, counted, facts, fill, make, named } from "./dom.js";
 import { addPhotos, mergeClass, movePhoto, removePhoto } from "./fixes.js";
 import { tell } from "./notices.js";
 import { photo } from "./photos.js";
@@ -41,12 +40,9 @@ export async function classView(place, { label }, wanted = 0) {
   function support({ id, path }) {
     const fix = (change) => async () => (await change({ id, label })) && (shown.images > 1 ? redraw() : leaveFor());
     const name = path?.split(/[\\/]/).pop() ?? "Uploaded";
-    return make(
-      "li.card.support",
-      photo(id, name),
-      make("small", { title: path ?? "" }, named(name)),
-      make("div.actions", button(".quiet", "Move…", fix(movePhoto)), button(".quiet.danger", "Remove", fix(removePhoto))),
-    );
+    const caption = make("small", { title: path ?? "" }, named(name));
+    const buttons = [button(".quiet", "Move…", fix(movePhoto)), button(".quiet.danger", "Remove", fix(removePhoto))];
+    return make("li.card.support", photo(id, name), caption, make("div.actions", buttons));
   }
 
   const actions = make(
@@ -57,7 +53,7 @@ export async function classView(place, { label }, wanted = 0) {
     button("", "Merge…", () => merge(shown)),
     button(".danger", "Remove class", () => remove(shown)),
   );
-  const title = make("div", make("h1", named(shown.label)), make("small", counted(shown.images, "photo"), folders(shown)));
+  const title = make("div", make("h1", named(shown.label)), facts(shown));
   fill(
     place,
     make("div.spread", title, actions),

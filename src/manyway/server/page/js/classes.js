@@ -1,17 +1,15 @@
 import * as api from "./api.js";
 import { button, pager } from "./controls.js";
 import { askText } from "./dialogs.js";
-import { address, counted, fill, make, named } from "./dom.js";
+import { address, counted, facts, fill, make, named } from "./dom.js";
 import { addPhotos } from "./fixes.js";
 import { complain } from "./notices.js";
 import { photo } from "./photos.js";
 
 const PAGE = 48;
 
-export const folders = (each) => each.folders.length > 0 && [" · ", named(each.folders.join(" / "))];
-
 function tile(each) {
-  const words = make("div", make("b", named(each.label)), make("small", counted(each.images, "photo"), folders(each)));
+  const words = make("div", make("b", named(each.label)), facts(each));
   const href = address("class", { label: each.label });
   return make("li", make("a.card.tile", { href }, photo(each.pictures[0].id), words));
 }

@@ -26,9 +26,14 @@ export function counted(count, noun) {
   return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : plural}`;
 }
 
+export const facts = ({ images, folders }) =>
+  make("small", counted(images, "photo"), folders.length > 0 && [" · ", named(folders.join(" / "))]);
+
 export function percent(chance) {
   if (chance > 0.99) return ">99%";
   return chance < 0.01 ? "<1%" : `${Math.round(100 * chance)}%`;
 }
 
-export const sentence = (text) => text.replace(/^[a-z]+\b(?![.:_-])/, (word) => word[0].toUpperCase() + word.slice(1));
+/** The server's messages begin in lower case. One that begins with a file's name is left so. */
+export const sentence = (text) =>
+  text.replace(/^[a-z]+\b(?![.:_-])/, (word) => word[0].toUpperCase() + word.slice(1));

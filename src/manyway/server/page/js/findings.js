@@ -49,7 +49,8 @@ function need({ label, images, distinct, held_out_accuracy: accuracy }, fix) {
     distinct < images && `${distinct} distinct`,
     accuracy === null ? "too few to test" : `${Math.round(100 * accuracy)}% recognised`,
   ];
-  return [side(notes.filter(Boolean).join(" · "), label), make("div.actions", fix("", "Add photos", () => addPhotos(label)))];
+  const add = fix("", "Add photos", () => addPhotos(label));
+  return [side(notes.filter(Boolean).join(" · "), label), make("div.actions", add)];
 }
 
 export const LISTS = {

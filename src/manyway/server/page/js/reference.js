@@ -16,8 +16,8 @@ function typeOf(schema) {
 }
 
 function field(name, schema, required) {
-  const bounds = Object.keys(BOUNDS).filter((key) => key in schema);
-  const facts = [typeOf(schema), required && "required", ...bounds.map((key) => `${BOUNDS[key]} ${JSON.stringify(schema[key])}`)];
+  const bounds = Object.entries(BOUNDS).map(([key, sign]) => key in schema && `${sign} ${JSON.stringify(schema[key])}`);
+  const facts = [typeOf(schema), required && "required", ...bounds];
   return [name, facts.filter(Boolean).join(", "), schema.description];
 }
 
@@ -51,7 +51,12 @@ const operation = ({ method, path, summary, description, parameters = [], reques
   );
 
 const type = ([name, schema]) =>
-  make("details.card", make("summary", make("code", name)), make("p", prose(schema.description)), table("Fields", fields(schema)));
+  make(
+    "details.card",
+    make("summary", make("code", name)),
+    make("p", prose(schema.description)),
+    table("Fields", fields(schema)),
+  );
 
 const operations = Object.entries(paths).flatMap(([path, methods]) =>
   Object.entries(methods).map(([method, each]) => ({ ...each, method, path })),
