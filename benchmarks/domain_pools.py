@@ -31,7 +31,12 @@ BASE = {
     "omniglot": (0.24, 0.2),
 }
 UNSEEN = ["grocery", "caltech"]
-PRETRAINED = [*DEFAULT_POOL, "resnet18.a1_in1k", "resnet50.a1_in1k"]
+PRETRAINED = [
+    *DEFAULT_POOL,
+    "vit_small_patch16_224.dino",
+    "resnet18.a1_in1k",
+    "resnet50.a1_in1k",
+]
 # Pictures of each test class that select base classes, and are in no task.
 RESERVED = 2
 _BATCH, _LIGHT_PASSES, _LIGHT_WIDTH = 128, 30, 512

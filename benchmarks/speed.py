@@ -5,12 +5,13 @@ import os
 import tempfile
 import time
 import timeit
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import timm
 import torch
-from common import flatten, header, load_split, row
+from common import PHOTO_SETS, header, row, whole_set
 from PIL import Image
 
 import manyway
@@ -64,11 +65,15 @@ def phone_photos(paths, folder: str) -> list[Path]:
     """12-megapixel JPEGs with a sensor's grain, which is what makes them slow."""
     grain = np.random.default_rng(0).integers(-5, 6, (3000, 4000, 1), dtype=np.int16)
     photos = [Path(folder, f"{index}.jpg") for index in range(len(paths))]
-    for path, photo in zip(paths, photos, strict=True):
+
+    def enlarge(path: Path, photo: Path) -> None:
         large = np.asarray(Image.open(path).convert("RGB").resize((4000, 3000)))
         Image.fromarray((large + grain).clip(0, 255).astype(np.uint8)).save(
             photo, quality=92
         )
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(enlarge, paths, photos))
     return photos
 
 
@@ -86,7 +91,9 @@ def compare(name: str, inputs: dict[str, list[Path]], has_bf16: bool) -> None:
     usual = usual_loop(name, embedder.extractor_.runtime.device)
     usual(warm_up, 0)
     for kind, paths in inputs.items():
-        eager, workers = max((usual(paths, workers), workers) for workers in (0, 2))
+        eager, workers = max(
+            (usual(paths, workers), workers) for workers in (0, os.cpu_count())
+        )
         # Emulated bf16 is so slow that a few pictures show its rate.
         autocast = usual(paths if has_bf16 else paths[:2], workers * has_bf16, True)
         ours = cold_cache_rate(embedder, paths)
@@ -104,7 +111,7 @@ def main() -> None:
     has_bf16 = torch.cuda.is_available() or torch.ops.mkldnn._is_mkldnn_bf16_supported()
     print(f"{torch.get_num_threads()} threads; bf16: {has_bf16}; pictures a second")
     print(f"f32 matrix products reach {peak_gflops():.0f} GFLOPS")
-    paths = flatten(load_split("cars").query)[0]
+    paths = [path for name in PHOTO_SETS for path in whole_set(name).paths]
     header("Backbone", "Files", "timm", "timm, bf16", "manyway", "Ratio", "To bf16")
     with tempfile.TemporaryDirectory() as folder:
         inputs = {

@@ -4,10 +4,23 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import sync_playwright
 from support import DATA, SMALL, by_class, command
 
 import manyway
 from manyway.benchmark.demo_task import write_demo_task
+
+pytest_plugins = ["serving"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    names = ("chromium", "chromium-browser", "google-chrome")
+    if not (found := next(filter(None, map(shutil.which, names)), None)):
+        pytest.skip("Chromium is not on PATH")
+    camera = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=found, args=camera)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -86,7 +86,7 @@ def test_bf16_is_asked_for_where_processor_and_backbone_allow(monkeypatch):
     transformer, mobile = resolve_all(as_backbones([DEFAULT_POOL[0], SMALL]))
     for capabilities, expected in [(["FP32"], "f32"), (["FP32", "BF16"], "bf16")]:
         core = type("Core", (), {"get_property": lambda *_, has=capabilities: has})
-        monkeypatch.setattr(on_openvino, "_core", core)
+        monkeypatch.setattr(on_openvino, "core", core)
         assert on_openvino.precision_for(transformer) == expected
         assert on_openvino.precision_for(mobile) == "f32"
 

@@ -1,7 +1,6 @@
 """The server's page, in a real browser."""
 
 import re
-import shutil
 from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -9,15 +8,13 @@ from threading import Thread
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from serving import picture, picture_id, serving
 from support import by_class, digest, enrolled
 
 from manyway.heads.state import Projection, ScoringState, Term
 from manyway.store.model_file import ModelFile
 from manyway.store.reading import read_model
-
-pytest_plugins = ["serving"]
 
 MARKUP = '<img src=x onerror="window.ran=1">/../#?&'
 # Fires a drop or a paste that carries one file.
@@ -30,16 +27,6 @@ HAND_OVER = """([kind, bytes]) => {
 }"""
 
 expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    names = ("chromium", "chromium-browser", "google-chrome")
-    if not (found := next(filter(None, map(shutil.which, names)), None)):
-        pytest.skip("Chromium is not on PATH")
-    camera = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=found, args=camera)
 
 
 @pytest.fixture

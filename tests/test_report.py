@@ -5,22 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from support import SMALL, pictures_and_labels
 
 import manyway
 from manyway.heads.state import ScoringState
 
 MARKUP = '</script><img src=x onerror="window.ran=1">{{7*7}}'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    names = ("chromium", "chromium-browser", "google-chrome")
-    if not (found := next(filter(None, map(shutil.which, names)), None)):
-        pytest.skip("Chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=found)
 
 
 @pytest.fixture

@@ -17,8 +17,6 @@ from support import SMALL, by_class, digest, enrolled, pictures_and_labels
 import manyway
 from manyway.learners.cache_folder import cache_folder
 
-pytest_plugins = ["serving"]
-
 
 def test_answers_are_those_of_the_command_line(server, cli, glyphs):
     paths, _ = pictures_and_labels(glyphs / "query")

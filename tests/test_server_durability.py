@@ -11,8 +11,6 @@ from support import digest, enrolled
 import manyway
 from manyway.store.locking import locked
 
-pytest_plugins = ["serving"]
-
 
 def test_a_kill_loses_no_acknowledged_change(model_file):
     with serving(model_file) as own, ThreadPoolExecutor(4) as pool:

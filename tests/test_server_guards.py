@@ -8,8 +8,6 @@ import pytest
 from serving import eventually, picture, serving, uploads
 from support import enrolled
 
-pytest_plugins = ["serving"]
-
 TOKEN = "a-token-for-the-tests"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
 

@@ -5,15 +5,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from manyway.errors import ManywayError, ManywayWarning
+from manyway.threads import set_threads
 
 # These libraries read their switch on import, so it is set before any module can
 # import them.
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
 if TYPE_CHECKING:
     from manyway.classifier import Classifier, load
     from manyway.embedder import Embedder
+    from manyway.export.writing import export_onnx
     from manyway.fitting.answers import Identification
     from manyway.heads.estimator import AdaptiveHead, PrototypeHead, SimpleShotHead
     from manyway.learners.pool import Backbone
@@ -29,7 +32,9 @@ __all__ = [
     "ManywayWarning",
     "PrototypeHead",
     "SimpleShotHead",
+    "export_onnx",
     "load",
+    "set_threads",
     "write_report",
 ]
 
@@ -42,6 +47,7 @@ _HOMES = {
     "Identification": "manyway.fitting.answers",
     "PrototypeHead": "manyway.heads.estimator",
     "SimpleShotHead": "manyway.heads.estimator",
+    "export_onnx": "manyway.export.writing",
     "load": "manyway.classifier",
     "write_report": "manyway.report.page",
 }

@@ -48,7 +48,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     preset : {"fast", "default", "best"}, default="default"
         The trade between time and accuracy.
     learners : str, path, torch.nn.Module, Backbone or a list of them, optional
-        The backbones to choose among; by default DINOv2-S, DINO-S and MobileNetV3.
+        The backbones to choose among; by default those of the preset.
         Put the most trusted first.
     engine : {"auto", "openvino", "torch"}, default="auto"
         ``auto`` takes torch on a GPU and OpenVINO elsewhere.

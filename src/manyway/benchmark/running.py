@@ -15,7 +15,6 @@ from manyway.episodes import Episode, large_enough
 from manyway.errors import strictly
 from manyway.files import fingerprint
 from manyway.fitting.enrolment import Enrolment
-from manyway.fitting.fit import backbones_for
 from manyway.fitting.method_files import read_assets
 from manyway.fitting.methods import Method, method_named
 from manyway.fitting.requests import Request
@@ -107,7 +106,7 @@ class Bench:
     def _run_pool(self, cells: list[Cell], name: str, pool: list[str]) -> list[Result]:
         methods = {text: method_named(text) for text in self.methods}
         widest = max(methods.values(), key=lambda each: each.learners != "one")
-        backbones = as_backbones(pool) if pool else backbones_for("", widest, None)
+        backbones = as_backbones(pool or None)
         learners = resolve_all(backbones[:1] if widest.learners == "one" else backbones)
         self.extractor.keep_only(learners)
         entries, headings = [], []

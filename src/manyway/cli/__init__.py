@@ -3,6 +3,7 @@
 import os
 import sys
 import warnings
+from typing import Annotated, Any
 
 import typer
 
@@ -27,6 +28,7 @@ from manyway.cli import (
 from manyway.cli.text import say
 from manyway.errors import ManywayError, ManywayWarning
 from manyway.progress import showing
+from manyway.threads import VARIABLE, set_threads
 
 app = typer.Typer(
     help="Learn many picture classes from a few examples each.",
@@ -59,6 +61,34 @@ for command in (
 app.add_typer(train.train, name="train")
 
 
+def _threads(
+    threads: Annotated[
+        int | None,
+        typer.Option(
+            envvar=VARIABLE,
+            help="Cores to use; by default all.",
+            expose_value=False,
+            callback=lambda value: None if value is None else set_threads(value),
+        ),
+    ] = None,
+) -> None:
+    """Holds the option, which acts before any library is loaded."""
+
+
+def _command_line() -> Any:
+    """The commands, each with ``--threads``."""
+    holder = typer.Typer(add_completion=False)
+    holder.command()(_threads)
+    option, root = typer.main.get_command(holder).params[0], typer.main.get_command(app)
+    commands: list[Any] = [root]
+    for command in commands:
+        if hasattr(command, "commands"):
+            commands += command.commands.values()
+        else:
+            command.params.append(option)
+    return root
+
+
 def main() -> None:
     # Other libraries' warnings are addressed to programmers.
     warnings.simplefilter("ignore")
@@ -68,7 +98,7 @@ def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         with showing():
-            app(prog_name="manyway")
+            _command_line()(prog_name="manyway")
     except ManywayError as error:
         say(f"error: {error}")
         sys.exit(1)

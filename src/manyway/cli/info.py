@@ -46,6 +46,8 @@ def print_summary(summary: dict[str, Any]) -> None:
         )
     if summary["branches"]:
         lines.append(("Branches", str(summary["branches"])))
+    if share := summary["answered_early"]:
+        lines.append(("Answered early", f"{share:.0%}, by the cheapest learner alone"))
     for learner in sorted(summary["learners"], key=lambda each: not each["kept"]):
         views = ", ".join(
             f"{name} {part:.0%}" for name, part in learner["views"].items()

@@ -44,7 +44,7 @@ def predict(
     strict: Strict = False,
 ) -> None:
     """Classify pictures, one row each."""
-    from manyway.fitting.answers import Question, identify
+    from manyway.fitting.answers import Question, features_for, identify
     from manyway.fitting.model import Model
     from manyway.images.folders import Listing
     from manyway.learners.extractor import Extractor
@@ -73,7 +73,9 @@ def predict(
     with joined() as workers, strictly(strict):
         extractor = Extractor(engine, workers)
         if not workers.leads:
-            deque(extractor.stream(pictures, opened.contents.kept), maxlen=0)
+            deque(
+                features_for(opened.contents, extractor, pictures, question), maxlen=0
+            )
             return
         with closing(answers(extractor)) as rows:
             if form is Format.jsonl:

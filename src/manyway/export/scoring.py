@@ -26,14 +26,28 @@ def score(
     root = op.Add(op.Mul(summed, gain), _constant(op, state.bias))
     logits = _refine(op, state, root, features) if state.branches else root
     cooled = op.Div(logits, _constant(op, state.confidence.temperature))
-    return op.Softmax(cooled), _familiarity(op, state, parts, gain, root)
+    answer = op.Softmax(cooled), _familiarity(op, state, parts, gain, root)
+    if not (shortcut := state.shortcut):
+        return answer
+    # The graph saves no time by it, but must give the same answers.
+    chances, own = score(op, state.first_stage(shortcut), features)
+    sure = op.And(
+        op.Greater(op.ReduceMax(chances, [1], keepdims=0), shortcut.least_chance),
+        op.Greater(own, shortcut.least_familiarity),
+    )
+    familiarity = op.Add(op.Mul(own, shortcut.slope), shortcut.offset)
+    return (
+        op.Where(op.Unsqueeze(sure, [1]), chances, answer[0]),
+        op.Where(sure, familiarity, answer[1]),
+    )
 
 
 def bytes_of(state: ScoringState) -> int:
     """About what ``score`` adds to a file."""
+    first = state.first_stage(state.shortcut).terms if state.shortcut else ()
     return sum(
         2 * term.means.size + 4 * term.projection.basis.size
-        for term in state.all_terms()
+        for term in (*state.all_terms(), *first)
     )
 
 

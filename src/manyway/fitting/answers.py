@@ -9,17 +9,21 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from manyway.arrays import Floats, Ints, top_columns
+from manyway.arrays import Bools, Floats, Ints, top_columns
 from manyway.errors import ManywayError, PictureError, stop_if_strict
 from manyway.fitting.evidence import Evidence, nearest_support
 from manyway.heads.confidence import shortlist
 from manyway.images.pictures import Source, describe, path_of
-from manyway.learners.extractor import Extractor
+from manyway.learners.extractor import Embedded, Extractor
+from manyway.learners.passes import Early
 from manyway.progress import track
 from manyway.rates import COVERAGE, FALSE_REJECT
 from manyway.store.contents import Contents, Place
+from manyway.threads import beside_backbones
 
 _BLOCK = 64
+# A picture is scored again among others, and must not then fall short of being sure.
+_ROUNDING = 1e-4
 
 
 class Counted(Protocol):
@@ -129,9 +133,10 @@ def identify(
 ) -> Iterator[Identification]:
     """One answer a picture, readable or not."""
     answerer = Answerer(contents, question)
-    for block, features in _embedded(contents, extractor, sources):
+    for block, features in _embedded(contents, extractor, sources, question):
         paths = [path_of(source) for _, source, error in block if not error]
-        answers = answerer.answer(features, paths)
+        with beside_backbones():
+            answers = iter(list(answerer.answer(features, paths)))
         for position, source, error in block:
             if error:
                 stop_if_strict(f"{describe(source, position)}: {error}")
@@ -146,19 +151,45 @@ def probabilities(
     contents: Contents, extractor: Extractor, sources: Counted
 ) -> Iterator[Floats]:
     """One row a picture; a picture that cannot be read is an error."""
-    for block, features in _embedded(contents, extractor, sources):
+    for block, features in _embedded(contents, extractor, sources, Question()):
         for position, source, error in block:
             if error:
                 raise PictureError(f"{describe(source, position)}: {error}")
-        yield from contents.state.score(features)[0]
+        with beside_backbones():
+            rows = contents.state.score(features)[0]
+        yield from rows
+
+
+def features_for(
+    contents: Contents,
+    extractor: Extractor,
+    sources: Iterable[Source],
+    question: Question,
+) -> Iterator[Embedded]:
+    """What answering needs of each picture, which for an easy one is one learner's."""
+    shortcut, early = contents.state.shortcut, None
+    # Evidence compares every learner's features.
+    if shortcut and not question.evidence:
+        stage = contents.state.first_stage(shortcut)
+
+        def suffices(rows: Floats) -> Bools:
+            with beside_backbones():
+                return shortcut.is_sure(
+                    *stage.score({shortcut.learner: rows}), _ROUNDING
+                )
+
+        early = Early(shortcut.learner, suffices)
+    return extractor.stream(sources, contents.kept, early=early)
 
 
 def _embedded(
-    contents: Contents, extractor: Extractor, sources: Counted
+    contents: Contents, extractor: Extractor, sources: Counted, question: Question
 ) -> Iterator[tuple[list[tuple[int, Source, str | None]], dict[str, Floats]]]:
     """Blocks of (position, source, error), with the features of those read."""
     ahead, behind = tee(sources)
-    stream = track(extractor.stream(ahead, contents.kept), "Classifying", len(sources))
+    stream = track(
+        features_for(contents, extractor, ahead, question), "Classifying", len(sources)
+    )
     results = zip(stream, count(), behind, strict=False)
     while block := list(islice(results, _BLOCK)):
         read = [each.features for each, _, _ in block if not each.error]

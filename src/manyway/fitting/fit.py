@@ -41,8 +41,8 @@ def fit_model(
     """``earlier`` is a model that this fit replaces, and inherits its assets from."""
     request, chosen = Request.parse(method), method_named(method, preset)
     classes, indices = encode_labels(labels, len(sources))
-    backbones = backbones_for(request.name, chosen, pool, preset)
     extractor = extractor or Extractor()
+    backbones = _backbones(request.name, chosen, pool, preset, extractor.choice)
     field = resolve_all(backbones)
     tuning = (
         preset_named(preset).tuning if chosen.learners == "chosen" else chosen.tuning
@@ -103,13 +103,15 @@ def fit_model(
     return Model(contents, extractor)
 
 
-def backbones_for(
-    name: str, method: Method, pool: Pool, preset: str = "default"
+def _backbones(
+    name: str, method: Method, pool: Pool, preset: str, engine: str
 ) -> list[Backbone]:
     """The pool given, or as much of the preset's as the method takes."""
-    usual = preset_named(preset).pool
     if pool is None:
-        return as_backbones(usual[:1] if method.learners == "one" else usual)
+        usual = preset_named(preset).backbones(engine)
+        if method.tuning:
+            return [replace(usual[0], int8=False)]
+        return usual[:1] if method.learners == "one" else usual
     backbones = as_backbones(pool)
     if method.learners == "one" and len(backbones) > 1:
         raise ManywayError(f"{name} takes one learner; got {len(backbones)}.")
@@ -136,7 +138,8 @@ def _pool_names(backbones: Sequence[Backbone], stored: Sequence[Learner]) -> lis
         spec = backbone.learner.spec
         if spec.origin == "hub" and not (backbone.mean or backbone.std):
             open_size = isinstance(backbone.source, str) and backbone.size is None
-            names.append(spec.backbone if open_size else spec.name)
+            name = spec.name.replace(f"@{spec.size}", "") if open_size else spec.name
+            names.append(name)
         else:
             # It exists only in the model, so if it lost the race it is gone.
             names += [e.spec.name for e in stored if e.spec.weights == spec.weights]

@@ -38,7 +38,7 @@ def race(
     sample = _draw_sample(labels, random)
     if len(sources) < LARGE_TASK or len(sample) < SAMPLE_RANGE[0] // 2:
         return resolve_all(backbones), []
-    field = resolve_all([each for one in backbones for each in _sizes_of(one)])
+    field = resolve_all([each for one in backbones for each in _variants(one)])
     if len(field) == 1:
         return field, []
     enrolment = Enrolment([sources[row] for row in sample], field, extractor, "Racing")
@@ -76,15 +76,22 @@ def _draw_sample(labels: Ints, random: np.random.Generator) -> Ints:
     return np.array(sample, np.intp)
 
 
-def _sizes_of(backbone: Backbone) -> list[Backbone]:
-    """The backbone as given and, if its size was left open, at half that."""
-    learner = backbone.learner
-    sizes = [Backbone(learner)]
-    if backbone.size is None and learner.spec.origin != "module":
+def _variants(backbone: Backbone) -> list[Backbone]:
+    """The backbone as given, and the other forms of it that held-out pictures judge.
+
+    An open size is also tried halved, and then with a transformer's last third cut off.
+    """
+    spec, forms = backbone.learner.spec, [backbone]
+    if backbone.int8:
+        forms.append(replace(backbone, int8=False))
+    if backbone.size is None and spec.origin != "module":
         with suppress(LearnerError):
-            half = replace(backbone, size=learner.spec.size // 2).learner
-            sizes.append(Backbone(half))
-    return sizes
+            half = replace(backbone, size=spec.size // 2)
+            if half.learner.spec != spec:
+                forms.append(half)
+                if (depth := spec.first_block) and not backbone.depth:
+                    forms.append(Backbone(replace(half, depth=depth).learner))
+    return forms
 
 
 def _stored_bytes(learners: Sequence[Learner], pictures: int) -> int:

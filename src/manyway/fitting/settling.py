@@ -8,6 +8,7 @@ from manyway.arrays import blocks
 from manyway.fitting.methods import Method, method_of
 from manyway.fitting.shelved import task_of
 from manyway.heads.calibration import FEWEST_HELD_OUT, Fitted, HeldOut, calibrate
+from manyway.heads.cascade import with_shortcut
 from manyway.heads.likeness import Likeness, merge_bursts
 from manyway.heads.state import ScoringState
 from manyway.heads.task import ENOUGH_HELD_OUT, Task
@@ -25,7 +26,7 @@ def settle(
     fitted = method.head(task, distinct, seed)
     if field is not None:
         fitted = Fitted(fitted.state, _tried_on(field, fitted.state))
-    fitted = calibrate(fitted, distinct)
+    first, fitted = fitted.first_stage, calibrate(fitted, distinct)
     findings = Findings(
         fitted_pictures=len(task.labels),
         remark=fitted.state.remark,
@@ -39,7 +40,7 @@ def settle(
             strangers_caught=held_out.strangers_caught(fitted.state),
             from_field=field is not None,
         )
-    return fitted.state, findings
+    return with_shortcut(fitted, first, distinct) if first else fitted.state, findings
 
 
 def refitted(contents: Contents) -> Contents:

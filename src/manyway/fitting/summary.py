@@ -32,6 +32,7 @@ def summarise(contents: Contents) -> dict[str, Any]:
         "most_images": max(shots),
         "learners": learners,
         "raced_out": list(contents.recipe.raced_out),
+        "answered_early": state.shortcut.share if state.shortcut else 0.0,
         "branches": len(state.branches),
         "expected_accuracy": findings.held_out_accuracy,
         "held_out_images": findings.held_out_pictures,

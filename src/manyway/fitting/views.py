@@ -30,7 +30,7 @@ def views_of(learners: Sequence[Learner]) -> list[View]:
                 learner=spec.name,
                 name=name,
                 parts=tuple(spans[part] for part in parts),
-                cost=spec.gflops,
+                cost=spec.cost,
                 prior=priors.get(name, (0, 0, 0, 0)),
             )
             for name, parts in spec.views

@@ -8,6 +8,7 @@ import numpy as np
 from manyway.arrays import Ints
 from manyway.heads.branches import grow_branches
 from manyway.heads.calibration import Fitted, HeldOut
+from manyway.heads.cascade import cheap_learner
 from manyway.heads.fairness import shot_gain
 from manyway.heads.metric import measure
 from manyway.heads.one_shot import choose_without_held_out, is_one_shot
@@ -44,7 +45,13 @@ def fit_adaptive(task: Task, seed: int | None = 0, price: float = PRICE) -> Fitt
         state = replace(state, terms=(*state.terms, plain))
     held_out = HeldOut.join([_hold_out(state, choices, task, fold) for fold in folds])
     branches = grow_branches(task, folds, choices, held_out.logits, random)
-    return Fitted(replace(state, branches=branches), held_out)
+    first = None
+    if name := cheap_learner(state):
+        stage = state.only(name)
+        own = [each for each in choices if each.metric.view.learner == name]
+        trials = [_hold_out(stage, own, task, fold) for fold in folds]
+        first = Fitted(stage, HeldOut.join(trials))
+    return Fitted(replace(state, branches=branches), held_out, first)
 
 
 def place_adaptive(terms: Sequence[Term], task: Task) -> ScoringState:

@@ -61,6 +61,8 @@ class Fitted:
 
     state: ScoringState
     held_out: HeldOut | None = None
+    # The part of it that might answer easy pictures alone.
+    first_stage: "Fitted | None" = None
 
 
 def calibrate(fitted: Fitted, task: Task) -> Fitted:

@@ -41,6 +41,29 @@ class Confidence:
         return float(np.quantile(self.true_chances, 1 - coverage, method="weibull"))
 
 
+@dataclass(frozen=True, kw_only=True)
+class Shortcut:
+    """One cheap learner's terms answer alone the pictures that they are sure of."""
+
+    learner: str
+    temperature: float
+    cue_weights: Sequence[float]
+    least_chance: float
+    least_familiarity: float
+    # These put its familiarity on the whole model's scale.
+    slope: float
+    offset: float
+    # Of the held-out pictures, those that it answered.
+    share: float
+
+    def is_sure(
+        self, probabilities: Floats, familiarity: Floats, margin: float = 0
+    ) -> Bools:
+        return (probabilities.max(axis=1) > self.least_chance + margin) & (
+            familiarity > self.least_familiarity + margin
+        )
+
+
 def shortlist(probabilities: Floats, coverage: float, least: float | None) -> Ints:
     """One picture's likeliest classes, best first, enough to hold the right one."""
     if least is None:

@@ -1,13 +1,13 @@
 """The scoring state that every head returns, and that prediction alone reads."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import numpy as np
 
 from manyway.arrays import Floats, Ints, lengths, softmax, unit
-from manyway.heads.confidence import Confidence, cues
+from manyway.heads.confidence import Confidence, Shortcut, cues
 from manyway.heads.source import View
 
 # A branch less likely than this keeps the root's ranking of its classes.
@@ -87,6 +87,7 @@ class ScoringState:
     bias: Floats  # (classes,)
     branches: tuple[Branch, ...] = ()
     confidence: Confidence = field(default_factory=Confidence)
+    shortcut: Shortcut | None = None
     # What the head wants its user to know of this fit.
     remark: str = ""
 
@@ -105,6 +106,17 @@ class ScoringState:
     def learners(self) -> set[str]:
         """The learners that scoring needs; any other is silenced."""
         return {term.view.learner for term in self.all_terms()}
+
+    def only(self, learner: str) -> "ScoringState":
+        """What one learner's root terms say alone."""
+        terms = tuple(t for t in self.terms if t.view.learner == learner and t.weight)
+        return ScoringState(terms=terms, gain=self.gain, bias=self.bias)
+
+    def first_stage(self, shortcut: Shortcut) -> "ScoringState":
+        own = Confidence(
+            temperature=shortcut.temperature, cue_weights=shortcut.cue_weights
+        )
+        return replace(self.only(shortcut.learner), confidence=own)
 
     def weight_of(self, learner: str) -> float:
         return sum(term.weight for term in self.terms if term.view.learner == learner)
@@ -163,7 +175,13 @@ class ScoringState:
         root = self.combine(parts := self.parts(read))
         logits = self.refine(root, read).astype(np.float64)
         familiarity = self.familiarity(cues(parts, self.gain, root))
-        return softmax(logits / self.confidence.temperature), familiarity
+        probabilities = softmax(logits / self.confidence.temperature)
+        if shortcut := self.shortcut:
+            chances, own = self.first_stage(shortcut).score(features)
+            sure = shortcut.is_sure(chances, own)
+            probabilities[sure] = chances[sure]
+            familiarity[sure] = shortcut.slope * own[sure] + shortcut.offset
+        return probabilities, familiarity
 
 
 def as_stored(means: Floats) -> Floats:

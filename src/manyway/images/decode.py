@@ -10,13 +10,17 @@ from io import BytesIO
 import numpy as np
 import pillow_heif
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import AvifImagePlugin, ExifTags, Image, UnidentifiedImageError
 
 from manyway.errors import PictureError, first_line
 from manyway.images.colour import to_eight_bits, to_srgb
 from manyway.images.limits import within_limits
+from manyway.threads import is_limited
 
 pillow_heif.register_heif_opener()
+if is_limited():
+    # Each picture already has a thread.
+    pillow_heif.options.DECODE_THREADS = AvifImagePlugin.DEFAULT_MAX_THREADS = 1
 
 # Naming the formats keeps Pillow from handing a disguised file to Ghostscript.
 FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF", "HEIF")

@@ -66,6 +66,12 @@ def from_module(module: Any, size: int | None, mean: Levels, std: Levels) -> Lea
     )
 
 
+def cut_short(learner: Learner, depth: int | None) -> Learner:
+    if not depth:
+        return learner
+    return _measured(replace(learner, spec=replace(learner.spec, depth=depth)))
+
+
 def untrained(architecture: str, size: int, seed: int) -> Learner:
     """A timm network with fresh weights, and no classifier."""
     with torch.random.fork_rng(devices=[]):
@@ -108,6 +114,10 @@ def module_hash(module: nn.Module) -> str:
 
 def build_network(learner: Learner) -> FeatureNetwork:
     spec = learner.spec
+    if spec.quantisation != "none":
+        raise LearnerError(
+            f"{spec.name}: an int8 learner cannot be trained. Name one without :int8."
+        )
     with _blaming(spec):
         if spec.origin == "hub":
             backbone = _hub_backbone(spec)
@@ -120,7 +130,17 @@ def build_network(learner: Learner) -> FeatureNetwork:
                 f"{spec.name}: running this learner on torch needs its module. Open "
                 "the model in Python with manyway.load(path, modules=[module])."
             )
+        if spec.depth:
+            _keep_blocks(backbone, spec)
         return FeatureNetwork(backbone, spec.size, spec.mean, spec.std)
+
+
+def _keep_blocks(backbone: Any, spec: LearnerSpec) -> None:
+    if not (hasattr(backbone, "cls_token") and 0 < spec.depth <= len(backbone.blocks)):
+        raise LearnerError(
+            f"{spec.backbone}: not a transformer of {spec.depth} blocks."
+        )
+    backbone.blocks = backbone.blocks[: spec.depth]
 
 
 def _outline(
@@ -153,6 +173,7 @@ def _config_of(model: Any, spec: LearnerSpec, stated: Mapping[str, Any]) -> byte
         "std": spec.std,
     }
     options = {k: v for k, v in stated.get("model_args", {}).items() if k != "img_size"}
+    options |= {"depth": spec.depth} if spec.depth else {}
     settings = {
         "architecture": stated.get("architecture") or config["architecture"],
         "num_classes": model.num_classes,

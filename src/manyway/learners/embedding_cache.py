@@ -42,8 +42,8 @@ class EmbeddingCache:
     and one that cannot be written is done without.
     """
 
-    def __init__(self) -> None:
-        self._limit = cache_limit()
+    def __init__(self, enabled: bool = True) -> None:
+        self._limit = cache_limit() if enabled else 0
         self._fresh: dict[bytes, bytes] = {}
         self._used: list[bytes] = []
         self._flushed = time.monotonic()

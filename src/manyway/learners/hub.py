@@ -1,4 +1,4 @@
-"""Fetching timm's weights: manyway's only use of the network."""
+"""Fetching timm's weights."""
 
 import hashlib
 import logging

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 DEFAULT_POOL = (
     "vit_small_patch14_reg4_dinov2.lvd142m",
-    "vit_small_patch16_224.dino",
     "mobilenetv3_large_100.ra_in1k",
 )
 
@@ -38,12 +37,18 @@ class Backbone:
     mean, std : three floats each, optional
         Normalisation of pixels in [0, 1]. By default the backbone's own, or
         ImageNet's if it states none.
+    depth : int, optional
+        Stop a transformer after this many blocks.
+    int8 : bool, default=False
+        Quantise it. It then runs only on OpenVINO, and cannot be trained or exported.
     """
 
     source: "str | os.PathLike[str] | Module | Learner"
     size: int | None = None
     mean: tuple[float, float, float] | None = None
     std: tuple[float, float, float] | None = None
+    depth: int | None = None
+    int8: bool = False
 
     def __post_init__(self) -> None:
         if self.size is not None:
@@ -51,7 +56,12 @@ class Backbone:
 
     @cached_property
     def learner(self) -> Learner:
-        return _resolve(self)
+        learner = _resolve(self)
+        if self.int8:
+            from manyway.learners.engines.graphs import in_int8
+
+            return in_int8(learner)
+        return learner
 
 
 BackboneLike: TypeAlias = "str | os.PathLike[str] | Module | Backbone | Learner"
@@ -59,7 +69,7 @@ Pool: TypeAlias = "BackboneLike | Iterable[BackboneLike] | None"
 
 
 def as_backbones(pool: Pool) -> list[Backbone]:
-    """Read the ``learners`` argument; ``name@size`` sets a size."""
+    """Read the ``learners`` argument; ``name@size:depth:int8`` sets those."""
     given: Any = DEFAULT_POOL if pool is None else pool
     entries = list(given) if isinstance(given, list | tuple) else [given]
     if not entries:
@@ -93,19 +103,22 @@ def _resolve(backbone: Backbone) -> Learner:
 
     settings = (backbone.size, backbone.mean, backbone.std)
     if isinstance(source, str | os.PathLike):
-        return building.from_folder(Path(source), *settings)
+        learner = building.from_folder(Path(source), *settings)
+        return building.cut_short(learner, backbone.depth)
+    if backbone.depth:
+        raise LearnerError("depth is for timm's transformers. Cut a module yourself.")
     return building.from_module(source, *settings)
 
 
 def _resolve_name(name: str, backbone: Backbone) -> Learner:
     settings = (backbone.size, backbone.mean, backbone.std)
-    request = repr((name, settings, PREPROCESSING)).encode()
+    request = repr((name, settings, backbone.depth, PREPROCESSING)).encode()
     entry = f"{hashlib.sha256(request).hexdigest()}.spec"
     if kept := file_cache.recall(entry):
         return Learner(LearnerSpec.from_json(kept.decode()))
     from manyway.learners import building
 
-    learner = building.from_hub(name, *settings)
+    learner = building.cut_short(building.from_hub(name, *settings), backbone.depth)
     file_cache.keep(entry, learner.spec.to_json().encode())
     return learner
 
@@ -126,7 +139,8 @@ def _as_backbone(entry: Any) -> Backbone:
     if isinstance(entry, Backbone):
         # A copy, since a module may have been trained since it was last resolved.
         return replace(entry)
-    sized = isinstance(entry, str) and re.fullmatch(r"(.+)@(\d+)", entry)
-    if sized and not Path(entry).is_dir():
-        return Backbone(sized[1], size=int(sized[2]))
-    return Backbone(entry)
+    if not isinstance(entry, str) or Path(entry).is_dir():
+        return Backbone(entry)
+    parts = re.split(r"(?:@(\d+))?(?::(\d+))?(:int8)?$", entry, maxsplit=1)
+    size, depth = (int(each) if each else None for each in parts[1:3])
+    return Backbone(parts[0], size, depth=depth, int8=bool(parts[3]))

@@ -6,14 +6,14 @@ from typing import Any
 
 from manyway.errors import LearnerError, warn
 from manyway.learners.engines import ConversionError
-from manyway.learners.spec import Learner
+from manyway.learners.spec import GRAPH_ASSET, Learner
 
 
 def portable(learner: Learner) -> Learner:
     """The learner with its module's graph among its assets."""
     if learner.module is None or learner.assets:
         return learner
-    from manyway.learners.engines.on_openvino import GRAPH_ASSET, graph_of
+    from manyway.learners.engines.graphs import graph_of
 
     try:
         return replace(learner, assets={GRAPH_ASSET: graph_of(learner)})
@@ -37,6 +37,7 @@ def with_modules(learners: Sequence[Learner], modules: Iterable[Any]) -> list[Le
             at
             for at, each in enumerate(learners)
             if (each.spec.origin, each.spec.weights) == ("module", weights)
+            and each.spec.quantisation == "none"
         ]
         if not matches:
             raise LearnerError(

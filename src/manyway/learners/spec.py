@@ -13,6 +13,9 @@ from manyway.errors import LearnerError
 # Decoding, resizing and pooling. Models record it, since they keep no pictures.
 PREPROCESSING = 1
 SIZES = range(16, 1025)
+_INT8_COST = 0.65
+
+GRAPH_ASSET = "openvino-graph"
 
 Origin = Literal["hub", "folder", "module"]
 
@@ -38,6 +41,8 @@ class LearnerSpec:
     views: tuple[tuple[str, tuple[str, ...]], ...] = ()
     gflops: float = 0.0
     half_precision: bool = False
+    # A transformer cut short after this many blocks; 0 is all of them.
+    depth: int = 0
     quantisation: str = "none"
     preprocessing: int = PREPROCESSING
 
@@ -49,12 +54,29 @@ class LearnerSpec:
             raise LearnerError(
                 f"{self.backbone!r} at {self.revision!r}: not a learner."
             )
-        if (self.preprocessing, self.quantisation) != (PREPROCESSING, "none"):
+        if self.preprocessing != PREPROCESSING or self.quantisation not in {
+            "none",
+            "int8",
+        }:
             raise LearnerError(f"{self.name}: needs a newer manyway. Upgrade it.")
 
     @property
     def name(self) -> str:
-        return f"{self.backbone}@{self.size}"
+        variants = [self.depth, self.quantisation.removeprefix("none")]
+        return ":".join(
+            [f"{self.backbone}@{self.size}", *map(str, filter(None, variants))]
+        )
+
+    @property
+    def first_block(self) -> int:
+        """The shallowest block with a class token that is read; 0 if there is none."""
+        found = (re.fullmatch(r"class\.block(\d+)", name) for name, _ in self.parts)
+        return min((int(each[1]) for each in found if each), default=0)
+
+    @property
+    def cost(self) -> float:
+        """Time to run, in GFLOPs of f32."""
+        return self.gflops * (1 if self.quantisation == "none" else _INT8_COST)
 
     @property
     def width(self) -> int:
@@ -65,7 +87,8 @@ class LearnerSpec:
         return hashlib.sha256(self.to_json().encode()).hexdigest()
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self), sort_keys=True)
+        settings = {k: v for k, v in asdict(self).items() if v or k != "depth"}
+        return json.dumps(settings, sort_keys=True)
 
     @classmethod
     def from_json(cls, text: str) -> Self:

@@ -1,1 +1,1 @@
-"""Choosing a subset of learners."""
+"""Choosing subsets: of views, of learners and of base classes."""

@@ -10,7 +10,6 @@ from fastapi import APIRouter, Depends, FastAPI
 from fastapi.responses import FileResponse
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
-from threadpoolctl import threadpool_limits
 
 from manyway.server.auditing import Auditor
 from manyway.server.batching import Batcher
@@ -29,9 +28,7 @@ def create_app(
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         upkeep = asyncio.create_task(served.keep_up())
-        # BLAS's threads spin as they wait for cores that other batches are using.
-        with threadpool_limits(1, "blas"):
-            yield
+        yield
         upkeep.cancel()
         await asyncio.wait([upkeep])
 

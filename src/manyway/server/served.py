@@ -1,7 +1,6 @@
 """The model being served: requests see only what its file has held."""
 
 import asyncio
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -12,7 +11,7 @@ from PIL import Image
 
 from manyway.errors import ManywayError, ModelFileError, warn
 from manyway.fitting.model import Model
-from manyway.server.forgetful import ForgetfulExtractor
+from manyway.learners.extractor import Extractor
 from manyway.server.snapshot import Snapshot
 from manyway.store.contents import Contents
 
@@ -30,7 +29,8 @@ class Served:
         self.name, self._path = path.name, path.resolve()
         self._seen = self._stamp()
         self._model = Model.load(path, engine)
-        self.extractor = self._model.extractor = ForgetfulExtractor(engine)
+        # Uploads are private, seldom come twice, and would crowd out what fits reuse.
+        self.extractor = self._model.extractor = Extractor(engine, cached=False)
         self._warm_up(self._model.contents)
         self._snapshot = Snapshot(self._model.contents)
         # Why the file cannot be followed, for as long as it cannot.
@@ -66,14 +66,10 @@ class Served:
         return await self._in_turn(make_and_save)
 
     async def keep_up(self) -> None:
-        """Even when idle, let go of what was removed and of what was uploaded."""
-        try:
-            while True:
-                await asyncio.sleep(1)
-                await self.current()
-                await asyncio.to_thread(self.extractor.forget)
-        finally:
-            self.extractor.forget()
+        """Even when idle, let go of what was removed."""
+        while True:
+            await asyncio.sleep(1)
+            await self.current()
 
     def _in_turn(self, work: Callable[[], T]) -> asyncio.Future[T]:
         job = asyncio.wrap_future(self._writer.submit(work))
@@ -102,9 +98,9 @@ class Served:
         self._snapshot = Snapshot(contents)
 
     def _warm_up(self, contents: Contents) -> None:
-        """Open the engines now, with a picture that no cache can have."""
-        noise = Image.frombytes("L", (8, 8), os.urandom(64))
-        list(self.extractor.stream([noise], contents.kept))
+        """Open the engines now, for one picture and for several."""
+        for count in (1, 2):
+            list(self.extractor.stream([Image.new("L", (8, 8))] * count, contents.kept))
 
     def _stamp(self) -> tuple[int, ...] | None:
         with suppress(OSError):

@@ -14,7 +14,7 @@ import numpy as np
 
 from manyway.arrays import Floats
 from manyway.errors import ManywayError, ModelFileError, first_line
-from manyway.heads.confidence import Confidence
+from manyway.heads.confidence import Confidence, Shortcut
 from manyway.heads.source import View
 from manyway.heads.state import Branch, Projection, ScoringState, Term
 from manyway.learners.spec import Learner, LearnerSpec
@@ -159,6 +159,7 @@ def _read_contents(database: sqlite3.Connection, shelf: Shelf) -> Contents:
         bias=np.array([each["bias"] for each in details], np.float32),
         branches=tuple(branches),
         confidence=Confidence(**_read_facts(database, "confidence")),
+        shortcut=Shortcut(**layout["shortcut"]) if layout.get("shortcut") else None,
     )
     learners = _read_learners(database)
     if not state.terms or state.learners - {each.spec.name for each in learners}:

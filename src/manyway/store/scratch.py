@@ -14,7 +14,9 @@ from manyway.store.writing import write_shelf
 class Scratch:
     def __init__(self) -> None:
         # With no name, SQLite spills to a temporary file that nothing else can open.
-        self._database = sqlite3.connect("", check_same_thread=False)
+        self._database = sqlite3.connect(
+            "", check_same_thread=False, cached_statements=0
+        )
         weakref.finalize(self, self._database.close)
         self._database.execute(SHELF_TABLE)
 

@@ -105,6 +105,7 @@ def _fact_rows(contents: Contents, version: Version) -> Iterator[Any]:
             "label_type": contents.label_type,
             "classes": len(contents.classes),
             "terms": len(list(state.all_terms())),
+            "shortcut": state.shortcut and asdict(state.shortcut),
             "root_weights": [branch.root_weight for branch in state.branches],
         },
     }

@@ -12,14 +12,17 @@ from numpy.typing import NDArray
 
 from manyway.arrays import Floats
 from manyway.errors import ManywayError, warn
-from manyway.learners.spec import Learner
+from manyway.learners.spec import GRAPH_ASSET, Learner
 
 ENGINES = ("auto", "openvino", "torch")
 
 
 class Engine(Protocol):
-    def run(self, pixels: NDArray[np.uint8]) -> Floats:
-        """(n, size, size, 3) to (n, width). Safe to call from several threads."""
+    def run(self, pixels: NDArray[np.uint8], alone: bool = False) -> Floats:
+        """(n, size, size, 3) to (n, width). Safe to call from several threads.
+
+        ``alone`` says that no other pictures are waiting for the cores.
+        """
 
 
 class ConversionError(Exception):
@@ -41,14 +44,14 @@ class Runtime:
         # its neighbours.
         return 1 if self.engine == "openvino" else 32
 
-    def open(self, learner: Learner) -> Engine:
-        # A module that came from a model file exists only as a graph.
-        graph_only = learner.module is None and learner.spec.origin == "module"
-        if self.engine == "openvino" or (graph_only and learner.assets):
+    def open(self, learner: Learner, alone: bool = False) -> Engine:
+        # An int8 learner, and a module from a model file, exist only as graphs.
+        graph_only = learner.module is None and GRAPH_ASSET in learner.assets
+        if self.engine == "openvino" or graph_only:
             from manyway.learners.engines.on_openvino import OpenVinoEngine
 
             try:
-                return OpenVinoEngine(learner)
+                return OpenVinoEngine(learner, alone)
             except ConversionError as error:
                 warn(
                     f"{learner.spec.name}: will not convert to OpenVINO ({error}), so "
@@ -68,6 +71,12 @@ def choose_runtime(engine: str = "auto") -> Runtime:
     if engine != "openvino" and (device := _accelerator()):
         return Runtime("torch", device)
     return Runtime("torch" if engine == "torch" else "openvino")
+
+
+def int8_is_faster(engine: str) -> bool:
+    """Without VNNI, OpenVINO's int8 kernels are slower than its f32 ones."""
+    found = np.show_config("dicts")["SIMD Extensions"].get("found", ())
+    return "AVX512_ICL" in found and choose_runtime(engine).engine == "openvino"
 
 
 @cache

@@ -1,8 +1,6 @@
 """Turning a torch network into an OpenVINO graph, and checking the result."""
 
-import tempfile
 import warnings
-from pathlib import Path
 
 import openvino
 import torch
@@ -11,8 +9,10 @@ from manyway.arrays import unit
 from manyway.errors import first_line
 from manyway.learners.building import build_network
 from manyway.learners.engines import ConversionError
+from manyway.learners.engines.graphs import write_graph
 from manyway.learners.network import probe_pixels
 from manyway.learners.spec import Learner
+from manyway.threads import thread_count
 
 
 def convert(learner: Learner) -> bytes:
@@ -25,7 +25,12 @@ def convert(learner: Learner) -> bytes:
                 traced, example_input=example, input=list(example.shape)
             )
             compiled = openvino.compile_model(
-                model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"}
+                model,
+                "CPU",
+                {
+                    "INFERENCE_PRECISION_HINT": "f32",
+                    "INFERENCE_NUM_THREADS": thread_count(),
+                },
             )
             # Tracing freezes whatever a module computes outside torch, so try it on
             # another picture.
@@ -35,7 +40,4 @@ def convert(learner: Learner) -> bytes:
         raise ConversionError(first_line(error)) from error
     if not abs(unit(converted) - unit(network.features(other))).max() < 1e-3:
         raise ConversionError("the converted graph gives other features")
-    with tempfile.TemporaryDirectory() as folder:
-        xml = Path(folder, "graph.xml")
-        openvino.save_model(model, xml, compress_to_fp16=False)
-        return xml.read_bytes() + b"\0" + xml.with_suffix(".bin").read_bytes()
+    return write_graph(model)

@@ -1,7 +1,7 @@
 """OpenVINO: the engine for CPUs."""
 
 import queue
-from functools import cache
+import threading
 
 import numpy as np
 import openvino
@@ -9,66 +9,58 @@ from numpy.typing import NDArray
 
 from manyway.arrays import Floats
 from manyway.errors import first_line
-from manyway.learners import file_cache
 from manyway.learners.engines import ConversionError
+from manyway.learners.engines.graphs import core, graph_of, read_graph
 from manyway.learners.spec import Learner
+from manyway.threads import thread_count
 
-GRAPH_ASSET = "openvino-graph"
+# Past this, a small network gains nothing from more cores for one picture.
+_MOST_THREADS_ALONE = 8
 
 
 class OpenVinoEngine:
-    def __init__(self, learner: Learner) -> None:
-        settings = {
-            "PERFORMANCE_HINT": "THROUGHPUT",
-            "INFERENCE_PRECISION_HINT": precision_for(learner),
-            # Decoding and the other learners share these cores.
-            "ENABLE_CPU_PINNING": False,
-        }
-        compiled = compile_graph(graph_of(learner), settings)
-        self._idle: queue.SimpleQueue[openvino.InferRequest] = queue.SimpleQueue()
-        for _ in range(compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")):
-            self._idle.put(compiled.create_infer_request())
+    """Many pictures take a core each. One alone takes several, and is done sooner."""
 
-    def run(self, pixels: NDArray[np.uint8]) -> Floats:
-        request = self._idle.get()
+    def __init__(self, learner: Learner, alone: bool = False) -> None:
+        self._precision = precision_for(learner)
+        self._idle: dict[bool, queue.SimpleQueue[openvino.InferRequest]] = {}
+        self._compiling = threading.Lock()
+        try:
+            self._model = read_graph(graph_of(learner))
+            self._requests(alone)
+        except (RuntimeError, ValueError) as error:
+            raise ConversionError(first_line(error)) from error
+
+    def run(self, pixels: NDArray[np.uint8], alone: bool = False) -> Floats:
+        idle = self._requests(alone)
+        request = idle.get()
         try:
             return np.concatenate([request.infer(each[None])[0] for each in pixels])
         finally:
-            self._idle.put(request)
+            idle.put(request)
+
+    def _requests(self, alone: bool) -> queue.SimpleQueue[openvino.InferRequest]:
+        with self._compiling:
+            if alone not in self._idle:
+                threads = thread_count()
+                streams = 1 if alone else threads
+                settings = {
+                    "NUM_STREAMS": streams,
+                    "INFERENCE_NUM_THREADS": min(
+                        threads, _MOST_THREADS_ALONE * streams
+                    ),
+                    "INFERENCE_PRECISION_HINT": self._precision,
+                    "ENABLE_HYPER_THREADING": True,
+                    # Decoding and the other learners share these cores.
+                    "ENABLE_CPU_PINNING": False,
+                }
+                compiled = core().compile_model(self._model, "CPU", settings)
+                self._idle[alone] = queue.SimpleQueue()
+                for _ in range(streams):
+                    self._idle[alone].put(compiled.create_infer_request())
+            return self._idle[alone]
 
 
 def precision_for(learner: Learner) -> str:
-    capabilities = _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    capabilities = core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
     return "bf16" if "BF16" in capabilities and learner.spec.half_precision else "f32"
-
-
-def graph_of(learner: Learner) -> bytes:
-    """The learner's graph: its XML, a zero byte, then its weights."""
-    if GRAPH_ASSET in learner.assets:
-        return learner.assets[GRAPH_ASSET]
-    entry = f"{learner.key}-{openvino.__version__.partition('-')[0]}.graph"
-    graph = file_cache.recall(entry)
-    if graph is None:
-        from manyway.learners.engines.conversion import convert
-
-        graph = convert(learner)
-        file_cache.keep(entry, graph)
-    return graph
-
-
-def compile_graph(graph: bytes, settings: dict[str, object]) -> openvino.CompiledModel:
-    try:
-        split = graph.index(b"\0")
-        weights = openvino.Tensor(np.frombuffer(graph, np.uint8, offset=split + 1))
-        # Other formats that OpenVINO reads can name files to load.
-        if not graph.startswith(b"<?xml"):
-            raise ValueError("not an OpenVINO graph")
-        model = _core().read_model(graph[:split], weights)
-        return _core().compile_model(model, "CPU", settings)
-    except (RuntimeError, ValueError) as error:
-        raise ConversionError(first_line(error)) from error
-
-
-@cache
-def _core() -> openvino.Core:
-    return openvino.Core()

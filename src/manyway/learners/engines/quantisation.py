@@ -1,0 +1,58 @@
+"""Turning a learner's graph into an int8 one, with NNCF."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import redirect_stdout
+from io import StringIO
+
+import nncf
+import numpy as np
+from nncf.quantization.advanced_parameters import AdvancedQuantizationParameters
+from PIL import Image, ImageDraw
+from sklearn.datasets import load_sample_images
+
+from manyway.images.decode import square_pixels
+from manyway.learners.engines.graphs import read_graph, write_graph
+
+_PICTURES = 24
+
+
+def quantise(graph: bytes, size: int) -> bytes:
+    """Calibrated on no user's pictures, so one graph serves every task."""
+    samples = [square_pixels(each, size)[None] for each in _calibration_pictures()]
+    nncf.disable_logging()
+    with warnings.catch_warnings(action="ignore"), redirect_stdout(StringIO()):
+        model = nncf.quantize(
+            read_graph(graph),
+            nncf.Dataset(samples),
+            model_type=nncf.ModelType.TRANSFORMER,
+            subset_size=len(samples),
+            # Pooling is little of the work. The MLPs' second layers see outliers, and
+            # in int8 they halve the cosine of DINOv2's features to their f32 selves.
+            ignored_scope=nncf.Scope(
+                types=["ScaledDotProductAttention"],
+                patterns=["^aten::matmul", ".*fc2.*"],
+                validate=False,
+            ),
+            advanced_parameters=AdvancedQuantizationParameters(
+                # Processors without VNNI overflow on full weights, and would disagree.
+                overflow_fix=nncf.OverflowFix.ENABLE
+            ),
+        )
+    return write_graph(model)
+
+
+def _calibration_pictures() -> Iterator[Image.Image]:
+    """Crops of scikit-learn's two photographs in other colours, and scribbles."""
+    random, photographs = np.random.default_rng(0), load_sample_images().images
+    for turn in range(_PICTURES):
+        if turn % 6:
+            photograph = photographs[turn % 2][..., random.permutation(3)]
+            side = random.integers(64, min(photograph.shape[:2]))
+            top, left = (random.integers(edge - side) for edge in photograph.shape[:2])
+            yield Image.fromarray(photograph[top : top + side, left : left + side])
+        else:
+            page = Image.new("RGB", (128, 128), "white")
+            strokes = random.integers(16, 112, 14).tolist()
+            ImageDraw.Draw(page).line(strokes, "black", 2 + turn // 3)
+            yield page
