@@ -6,52 +6,23 @@ import tempfile
 import time
 import timeit
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-import timm
 import torch
 from common import PHOTO_SETS, header, row, whole_set
 from PIL import Image
+from recipe import SIZE, usual_loop
 
 import manyway
 from manyway.learners.pool import DEFAULT_POOL
 
-SIZE = 224
 
-
-class Files(torch.utils.data.Dataset):
-    def __init__(self, paths, transform):
-        self.paths, self.transform = paths, transform
-
-    def __len__(self):
-        return len(self.paths)
-
-    def __getitem__(self, index):
-        return self.transform(Image.open(self.paths[index]).convert("RGB"))
-
-
-def usual_loop(name: str, device: str):
-    """Returns a function that times the loop over some files, in pictures a second."""
-    fixed = timm.get_pretrained_cfg(name).fixed_input_size
-    model = timm.create_model(
-        name, pretrained=True, num_classes=0, img_size=SIZE if fixed else None
-    )
-    config = timm.data.resolve_data_config({"input_size": (3, SIZE, SIZE)}, model=model)
-    transform = timm.data.create_transform(**config)
-    model.eval().to(device)
-
-    def rate(paths, workers: int, autocast: bool = False) -> float:
-        started = time.perf_counter()
-        loader = torch.utils.data.DataLoader(
-            Files(paths, transform), 32, num_workers=workers
-        )
-        with torch.inference_mode(), torch.autocast(device, torch.bfloat16, autocast):
-            for batch in loader:
-                model(batch.to(device)).cpu()
-        return len(paths) / (time.perf_counter() - started)
-
-    return rate
+def usual_rate(embed, paths, workers: int, autocast: bool = False) -> float:
+    started = time.perf_counter()
+    embed(paths, workers, autocast)
+    return len(paths) / (time.perf_counter() - started)
 
 
 def cold_cache_rate(embedder, paths) -> float:
@@ -88,7 +59,7 @@ def compare(name: str, inputs: dict[str, list[Path]], has_bf16: bool) -> None:
         embedder = manyway.Embedder(f"{name}@{SIZE}").fit()
         warm_up = next(iter(inputs.values()))[:4]
         embedder.transform(warm_up)
-    usual = usual_loop(name, embedder.extractor_.runtime.device)
+    usual = partial(usual_rate, usual_loop(name, embedder.extractor_.runtime.device))
     usual(warm_up, 0)
     for kind, paths in inputs.items():
         eager, workers = max(
