@@ -13,7 +13,7 @@ def runs(monkeypatch):
     """Grows by one for each picture that reaches a backbone."""
     seen, run = [], OpenVinoEngine.run
 
-    def counting(self, pixels):
+    def counting(self, pixels, _):
         seen.extend(pixels)
         return run(self, pixels)
 

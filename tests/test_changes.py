@@ -32,7 +32,7 @@ def test_add_embeds_only_the_new_and_keeps_the_metric(
     before, classes = model.predict_proba(queries), model.classes_
     calls, run = [], OpenVinoEngine.run
     monkeypatch.setattr(
-        OpenVinoEngine, "run", lambda s, x: calls.append(1) or run(s, x)
+        OpenVinoEngine, "run", lambda s, x, _: calls.append(1) or run(s, x)
     )
     model.add(pictures, label).save(shop)
     assert len(calls) == 5

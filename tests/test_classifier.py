@@ -16,6 +16,7 @@ from support import SMALL, pictures_and_labels, smooth_picture
 import manyway
 from manyway import Classifier, ManywayError, ManywayWarning
 from manyway.fitting import race
+from manyway.fitting.presets import PRESETS, Preset
 from manyway.learners.engines.on_openvino import OpenVinoEngine
 from manyway.learners.pool import DEFAULT_POOL
 
@@ -182,16 +183,16 @@ def test_losers_of_the_race_see_only_the_sample(many_glyphs, empty_cache, monkey
     monkeypatch.setattr(race, "SAMPLE_RANGE", (150, 150))
     calls, run = {}, OpenVinoEngine.run
 
-    def counting(self, pixels):
+    def counting(self, pixels, _):
         calls[pixels.shape[1]] = calls.get(pixels.shape[1], 0) + len(pixels)
         return run(self, pixels)
 
     monkeypatch.setattr(OpenVinoEngine, "run", counting)
     # So dear that only the smaller of the two sizes can earn its cost.
-    monkeypatch.setattr(race, "PRICE", 10.0)
+    monkeypatch.setitem(PRESETS, "default", Preset(pool=DEFAULT_POOL, price=10.0))
     support, queries = many_glyphs
-    model = Classifier(learners=DEFAULT_POOL[2], engine="openvino").fit(*support)
-    assert model.info()["raced_out"] == [f"{DEFAULT_POOL[2]}@224"]
+    model = Classifier(learners=DEFAULT_POOL[1], engine="openvino").fit(*support)
+    assert model.info()["raced_out"] == [f"{DEFAULT_POOL[1]}@224"]
     assert calls == {224: 150, 112: 500}
     assert model.score(*queries) > 0.7
 
@@ -208,7 +209,7 @@ def test_silenced_learners_do_not_run(support, queries, monkeypatch):
     assert [each["kept"] for each in model.info()["learners"]] == [True, False]
     sizes, run = set(), OpenVinoEngine.run
     monkeypatch.setattr(
-        OpenVinoEngine, "run", lambda self, x: sizes.add(x.shape[1]) or run(self, x)
+        OpenVinoEngine, "run", lambda self, x, _: sizes.add(x.shape[1]) or run(self, x)
     )
     model.predict([smooth_picture(77)])
     assert sizes == {112}
@@ -217,7 +218,7 @@ def test_silenced_learners_do_not_run(support, queries, monkeypatch):
 def test_engines_agree_on_photographs(data, tmp_path):
     support, labels = pictures_and_labels(data / "cars" / "support")
     queries = pictures_and_labels(data / "cars" / "query")[0][:100]
-    pool = [f"{name}@112" for name in DEFAULT_POOL[::2]]
+    pool = [f"{name}@112" for name in DEFAULT_POOL]
     model = Classifier(learners=pool, engine="openvino").fit(
         support[:100], labels[:100]
     )

@@ -22,7 +22,7 @@ from manyway.export import scoring
 from manyway.export.checking import run
 from manyway.export.graph import IR_VERSION, empty_graph
 from manyway.export.writing import export_onnx
-from manyway.heads.confidence import Confidence
+from manyway.heads.confidence import Confidence, Shortcut
 from manyway.heads.source import View
 from manyway.heads.state import Branch, Projection, ScoringState, Term, as_stored
 from manyway.images.decode import square_pixels
@@ -81,6 +81,17 @@ def test_two_states_in_one_graph_score_as_numpy_does(classes, branch_sizes, tmp_
         random_state(random, classes),
         random_state(random, classes, branch_sizes, cue_weights=(1, 2, 0, 0.5)),
     ]
+    shortcut = Shortcut(
+        learner=states[0].terms[0].view.learner,
+        temperature=2,
+        cue_weights=(),
+        least_chance=0.6,
+        least_familiarity=0.3,
+        slope=0.7,
+        offset=0.1,
+        share=0.5,
+    )
+    states[0] = replace(states[0], shortcut=shortcut)
     op = empty_graph()
     inputs = {
         name: op.builder.input(name, ir.DataType.FLOAT, ir.Shape(["batch", width]))
@@ -92,6 +103,12 @@ def test_two_states_in_one_graph_score_as_numpy_does(classes, branch_sizes, tmp_
     ir.save(ir.Model(op.builder.graph, ir_version=IR_VERSION), tmp_path / "g.onnx")
     features = {k: random.normal(size=(53, w)).astype("f") for k, w in WIDTHS.items()}
     features["a"][0] = features["b"][0] = 0
+
+    assert (
+        0
+        < shortcut.is_sure(*states[0].first_stage(shortcut).score(features)).mean()
+        < 1
+    )
 
     found = run(tmp_path / "g.onnx", features)
     wanted = [each for state in states for each in state.score(features)]

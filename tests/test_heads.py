@@ -192,3 +192,11 @@ def test_calibration_error_by_hand():
     # Bins: (0.9, 0.9) half right, and 0.3 right.
     error = calibration_error([0.9, 0.9, 0.3], [1, 0, 1])
     assert error == pytest.approx(2 / 3 * 0.4 + 1 / 3 * 0.7)
+
+
+def test_pictures_that_barely_differ_still_fit():
+    random = np.random.default_rng(0)
+    for noise in np.geomspace(3e-6, 3e-4, 12):
+        features = (1 + noise * random.normal(size=(20, 300))).astype("f")
+        state = fit_adaptive(task_of(np.arange(20) // 4, a=features)).state
+        assert np.isfinite(state.score({"a": features})[0]).all()

@@ -62,11 +62,12 @@ def test_features_match_timm_in_f32(name, glyphs):
 
 def test_features_do_not_depend_on_the_batch(monkeypatch):
     monkeypatch.setenv("MANYWAY_CACHE_GB", "0")
-    embedder = manyway.Embedder(f"{DEFAULT_POOL[1]}@112").fit()
+    embedder = manyway.Embedder(f"{DEFAULT_POOL[0]}@112").fit()
     crowd = [smooth_picture(seed) for seed in range(9)]
     together = embedder.transform(crowd)
     assert (embedder.transform(crowd[::-1])[::-1] == together).all()
-    assert (embedder.transform([crowd[4]]) == together[4]).all()
+    # Alone it has every core, and sums are taken in another order.
+    assert cosines(embedder.transform([crowd[4]]), together[4]) > 1 - 1e-6
 
 
 @pytest.mark.parametrize("shape", ["Landscape", "Portrait"])
@@ -93,7 +94,7 @@ def test_bf16_is_asked_for_where_processor_and_backbone_allow(monkeypatch):
 
 def test_a_folder_is_a_learner_and_travels_in_the_model(glyphs, tmp_path, monkeypatch):
     folder = tmp_path / "weights"
-    save_for_hf(timm.create_model(DEFAULT_POOL[2], pretrained=True), folder)
+    save_for_hf(timm.create_model(DEFAULT_POOL[1], pretrained=True), folder)
     local = f"{folder}@112"
     assert (
         cosines(*(views(x, PICTURES)["final"][0] for x in (local, SMALL))).min() > 0.999
@@ -182,7 +183,7 @@ def test_what_will_not_convert_runs_on_torch_and_says_so(build, glyphs, tmp_path
     [
         ("resnet18.a1_in1", "Did you mean resnet18.a1_in1k"),
         ("no/such/folder", "not a folder with a timm config"),
-        (f"{DEFAULT_POOL[2]}@9", "input size"),
+        (f"{DEFAULT_POOL[1]}@9", "input size"),
         (42, "got int"),
         (torch.nn.Linear(5, 5), "does not run at 224"),
         ([], "no learners"),

@@ -61,6 +61,12 @@ def test_every_released_format_opens_whole(version, tmp_path):
         assert len(thumbnails) == expected["pictures"]
         assert all(Image.open(BytesIO(each)).size[0] for each in thumbnails)
         assert model.refit().info()["classes"] == len(expected["classes"])
+    # Changed in place, it takes the present format.
+    path = shutil.copy(folder / "model.mw", tmp_path / "changed.mw")
+    manyway.load(path).add(folder / expected["queries"][0], "new").save(path)
+    assert list(manyway.load(path).classes_) == [*expected["classes"], "new"]
+    with closing(sqlite3.connect(path)) as database:
+        assert database.execute("PRAGMA user_version").fetchone() == (FORMAT,)
 
 
 def test_support_features_are_stored(model_file, glyphs):

@@ -165,7 +165,7 @@ def test_uploads_do_not_stay_in_the_embedding_cache(server, model):
 
     model.predict([picture(70)])
     assert server.predict(picture(71)).status_code == 200
-    eventually(lambda: not cached(picture(71)))
+    assert not cached(picture(71))
     assert cached(picture(70))
 
 

@@ -40,20 +40,22 @@ def state_for(
     if placed and state.branches:
         strangers = origin[changed] < 0
         owners[origin < 0] = _nearest_branches(state, placed.terms)[strangers]
-    branches = []
-    for number, branch in enumerate(state.branches):
+
+    def rearranged(number: int, branch: Branch) -> Branch:
         members = np.flatnonzero(owners == number)
-        if len(members) > 1:
-            own = np.flatnonzero((owners == number)[changed])
-            fresh = None
-            if task and len(own):
-                local = task.subset(np.flatnonzero(np.isin(task.labels, own)))
-                fresh = method.place(branch.terms, local).terms
-            rows = np.searchsorted(branch.classes, origin[members])
-            terms = _merged_terms(branch.terms, rows, changed[members], fresh)
-            branches.append(
-                Branch(classes=members, terms=terms, root_weight=branch.root_weight)
-            )
+        own, fresh = np.flatnonzero((owners == number)[changed]), None
+        if task and len(own):
+            local = task.subset(np.flatnonzero(np.isin(task.labels, own)))
+            fresh = method.place(branch.terms, local).terms
+        rows = np.searchsorted(branch.classes, origin[members])
+        terms = _merged_terms(branch.terms, rows, changed[members], fresh)
+        return replace(branch, classes=members, terms=terms)
+
+    branches = [
+        rearranged(number, branch)
+        for number, branch in enumerate(state.branches)
+        if np.sum(owners == number) > 1
+    ]
     return replace(
         state,
         terms=_merged_terms(

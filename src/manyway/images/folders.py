@@ -57,7 +57,7 @@ def walk(path: Path, above: frozenset[Path] = frozenset()) -> Iterator[Folder]:
 def walk_aloud(root: Path) -> Iterator[Folder]:
     """The folders that can be listed, saying what is passed over."""
     others: list[Path] = []
-    for folder in walk(root):
+    for folder in _walk_to_pictures(root):
         if folder.fault and folder.path == root:
             raise ManywayError(f"{root}: {folder.fault}")
         if folder.fault:
@@ -70,7 +70,6 @@ def walk_aloud(root: Path) -> Iterator[Folder]:
 
 def pictures_in(root: Path) -> Iterator[Path]:
     """Every picture below ``root``, in sorted order; none at all is an error."""
-    check_has_pictures(root)
     for folder in walk_aloud(root):
         yield from (folder.path / name for name in folder.pictures)
 
@@ -85,9 +84,7 @@ class Listing:
             if not path.exists():
                 raise ManywayError(f"{path}: no such file or folder.")
             folders = [Folder(path.parent, [path.name])]
-            if path.is_dir():
-                check_has_pictures(path)
-            for folder in walk(path) if path.is_dir() else folders:
+            for folder in _walk_to_pictures(path) if path.is_dir() else folders:
                 self._count += len(folder.pictures)
                 if name := max(folder.pictures, key=len, default=""):
                     self.longest = max(self.longest, len(str(folder.path / name)))
@@ -100,8 +97,12 @@ class Listing:
             yield from pictures_in(path) if path.is_dir() else [path]
 
 
-def check_has_pictures(root: Path) -> None:
-    if not any(folder.pictures or folder.fault for folder in walk(root)):
+def _walk_to_pictures(root: Path) -> Iterator[Folder]:
+    empty = True
+    for folder in walk(root):
+        empty = empty and not (folder.pictures or folder.fault)
+        yield folder
+    if empty:
         raise ManywayError(
             f"{root}: no pictures found. manyway reads JPEG, PNG, WebP, AVIF, HEIC, "
             "TIFF, BMP, GIF and PPM."

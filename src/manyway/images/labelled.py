@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from manyway.errors import ManywayError, UnlabelledError, leave_out, some_of
-from manyway.images.folders import check_has_pictures, walk_aloud
+from manyway.images.folders import walk_aloud
 from manyway.images.tables import TABLE_SUFFIXES, Columns, read_table
 
 # Folders below the root, outermost first.
@@ -93,7 +93,6 @@ def _read(path: Path, columns: Columns, closed: list[Path]) -> dict[Place, list[
 
 
 def _read_folder(root: Path, closed: list[Path]) -> dict[Place, list[Path]]:
-    check_has_pictures(root)
     top, *folders = walk_aloud(root)
     closed += [folder.path for folder in folders if folder.fault]
     listing: dict[Place, list[Path]] = {}

@@ -70,7 +70,8 @@ class ModelFile:
             return self
         version = replace(self.version, revision=secrets.token_hex())
         if erase or _count(contents) - _count(self.contents) > _MOST_IN_PLACE:
-            write_whole(contents, self.path, version)
+            alike = contents.learners is self.contents.learners
+            write_whole(contents, self.path, version, self.contents if alike else None)
         else:
             write_changes(self.contents, contents, self.path, version)
         contents = replace(contents, shelf=Shelf(Reader(self.path)))

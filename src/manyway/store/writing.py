@@ -23,22 +23,39 @@ from manyway.store.shelf import Key
 _PIECE_BYTES = 2**27
 
 
-def write_whole(contents: Contents, path: Path, version: Version) -> None:
-    """Put a new file in ``path``'s place. It holds no byte of the old one."""
-    with replacing(path) as draft, closing(sqlite3.connect(draft)) as database:
+def write_whole(
+    contents: Contents, path: Path, version: Version, old: Contents | None = None
+) -> None:
+    """Put a new file in ``path``'s place, with only what ``contents`` needs.
+
+    ``old`` is what the file there holds, if its shelf is of the same learners.
+    """
+    wanted = digests_of(contents.enrolled)
+    kept = wanted.keys() & digests_of(old.enrolled if old else ())
+    with replacing(path) as draft, closing(connect(draft, "rwc")) as database:
         # The draft is renamed whole or thrown away, so it needs no journal.
         database.executescript(
             f"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; {HEADER}"
             + ";".join(TABLES)
         )
+        if kept:
+            database.execute("ATTACH ? AS old", [f"{path.as_uri()}?mode=ro"])
         with database:
+            database.execute("BEGIN")
             _put(database, "facts", _fact_rows(contents, version))
             _put(database, "assets", _asset_rows(contents))
             _put(database, "terms", _term_rows(contents.state))
             _put(
                 database, "classes", _class_rows(contents, range(len(contents.labels)))
             )
-            write_shelf(database, contents.shelved())
+            if kept:
+                # Within SQLite, which is several times faster than through Python.
+                database.create_function("is_kept", 1, kept.__contains__)
+                database.execute(
+                    "INSERT INTO main.shelf SELECT * FROM old.shelf WHERE is_kept(digest)"
+                )
+            fresh = (digest for digest in wanted if digest not in kept)
+            write_shelf(database, contents.shelf.items(fresh, contents.learners))
 
 
 def write_changes(old: Contents, new: Contents, path: Path, version: Version) -> None:

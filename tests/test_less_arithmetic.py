@@ -1,0 +1,185 @@
+"""The cascade, int8 and shallow learners, and keeping to a number of cores."""
+
+import subprocess
+import sys
+import threading
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support import (
+    SMALL,
+    VIT,
+    World,
+    cosines,
+    pictures_and_labels,
+    smooth_picture,
+    task_of,
+)
+
+import manyway
+from manyway.fitting import presets, race
+from manyway.fitting.methods import method_named
+from manyway.fitting.settling import settle
+from manyway.heads.confidence import Shortcut
+from manyway.learners.engines.on_openvino import OpenVinoEngine
+from manyway.learners.engines.on_torch import TorchEngine
+from manyway.learners.pool import DEFAULT_POOL, Backbone, as_backbones
+
+
+def test_the_cheap_learner_answers_what_it_is_sure_of():
+    cheap, dear = World(160, noise=0.9), World(160, noise=1.0, seed=1)
+    # The cheap learner can hardly tell half of the classes apart.
+    cheap.centres[:60] *= 0.15
+    (a, labels), (b, _) = cheap.draw(5), dear.draw(5)
+    known = labels < 120
+    task = task_of(labels[known], costs={"a": 0.5, "b": 10}, b=b[known], a=a[known])
+    state, _ = settle(method_named("adaptive"), task, 0)
+    queries = {"a": cheap.draw(5)[0], "b": dear.draw(5)[0]}
+    sure = state.shortcut.is_sure(*state.first_stage(state.shortcut).score(queries))
+    assert 0.25 < sure[known].mean() < 0.6
+    assert sure[known].mean() == pytest.approx(state.shortcut.share, abs=0.12)
+    assert sure[~known].mean() < 0.05
+
+    chances, familiarity = state.score(queries)
+    whole = replace(state, shortcut=None).score(queries)
+    assert np.mean((chances.argmax(1) != whole[0].argmax(1))[known]) < 0.01
+    assert familiarity[sure].mean() == pytest.approx(whole[1][sure].mean(), abs=0.05)
+    unseen = state.score(queries | {"b": queries["b"] * ~sure[:, None]})
+    assert np.array_equal(unseen[0], chances)
+
+    alike = task_of(labels[known], costs={"a": 6, "b": 10}, b=b[known], a=a[known])
+    assert settle(method_named("adaptive"), alike, 0)[0].shortcut is None
+
+
+def test_sure_pictures_skip_the_dear_learner(glyphs, hundred, tmp_path, monkeypatch):
+    model = manyway.Classifier("all-learners", learners=[VIT, SMALL], engine="torch")
+    contents = model.fit(glyphs / "support").model_.contents
+    shortcut = Shortcut(
+        learner=SMALL,
+        temperature=0.05,
+        cue_weights=(1,),
+        least_chance=0.95,
+        least_familiarity=0,
+        slope=2,
+        offset=3,
+        share=0.5,
+    )
+    model.model_.contents = replace(
+        contents, state=replace(contents.state, shortcut=shortcut)
+    )
+    model.save(tmp_path / "m.mw")
+    model = manyway.load(tmp_path / "m.mw", engine="torch")
+    sizes, run = [], TorchEngine.run
+    monkeypatch.setenv("MANYWAY_CACHE_GB", "0")
+    monkeypatch.setattr(
+        TorchEngine,
+        "run",
+        lambda s, x, _: sizes.extend([x.shape[1]] * len(x)) or run(s, x),
+    )
+    quick = model.identify(hundred / "query", evidence=0)
+    early = sum(answer.familiarity > 3 for answer in quick)
+    assert 5 < early < 95
+    assert (sizes.count(112), sizes.count(32)) == (100, 100 - early)
+    full = model.identify(hundred / "query", evidence=1)
+    assert [each.label for each in full] == [each.label for each in quick]
+    assert [e.probability for e in full] == pytest.approx(
+        [e.probability for e in quick], abs=1e-3
+    )
+
+
+def test_a_shallow_learner_gives_the_same_early_blocks(glyphs):
+    whole, shallow = (
+        manyway.Embedder(name, engine="torch").fit() for name in (VIT, f"{VIT}:8")
+    )
+    (first, *_), (last,) = (
+        whole.views_[f"{VIT}/class"],
+        shallow.views_[f"{VIT}:8/final"],
+    )
+    expected = whole.transform(glyphs / "query")[:, slice(*first)]
+    assert (
+        cosines(shallow.transform(glyphs / "query")[:, slice(*last)], expected).min()
+        > 0.9999
+    )
+    assert shallow.learners_[0].spec.gflops < 0.75 * whole.learners_[0].spec.gflops
+    for name in (f"{VIT}:13", f"{SMALL}:2"):
+        with pytest.raises(manyway.ManywayError, match="not a transformer of"):
+            manyway.Embedder(name).fit()
+
+
+def test_the_race_tries_smaller_and_shallower_forms():
+    name = VIT.partition("@")[0]
+    forms = [each.learner.spec.name for each in race._variants(Backbone(name))]
+    assert forms == [f"{name}@224", f"{name}@112", f"{name}@112:8"]
+
+
+def test_int8_is_saved_whole_and_refused_where_it_cannot_go(
+    glyphs, tmp_path, monkeypatch
+):
+    name = f"{DEFAULT_POOL[0]}@56:3"
+    plain, coarse = (
+        manyway.Embedder(each).fit_transform(glyphs / "query")
+        for each in (name, f"{name}:int8")
+    )
+    assert 0.97 < cosines(plain, coarse).min() < 0.999999
+    assert [each.int8 for each in race._variants(*as_backbones(f"{name}:int8"))] == [
+        True,
+        False,
+    ]
+
+    monkeypatch.setattr(presets, "int8_is_faster", lambda _: True)
+    monkeypatch.setitem(
+        presets.PRESETS, "fast", replace(presets.PRESETS["fast"], pool=(name,))
+    )
+    model = manyway.Classifier(preset="fast").fit(glyphs / "support")
+    assert model.info()["learners"][0]["name"] == f"{name}:int8"
+    model.save(tmp_path / "m.mw")
+    with pytest.raises(manyway.ManywayError, match="--preset default"):
+        manyway.export_onnx(model, tmp_path / "m.onnx")
+    with pytest.raises(manyway.ManywayError, match="cannot be trained"):
+        manyway.Classifier("pmf", learners=f"{name}:int8").fit(glyphs / "support")
+    expected = model.predict_proba(glyphs / "query")
+    monkeypatch.setenv("MANYWAY_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr("manyway.learners.building.fetch_weights", None)
+    loaded = manyway.load(tmp_path / "m.mw", engine="torch")
+    assert loaded.predict_proba(glyphs / "query") == pytest.approx(expected, abs=1e-5)
+
+
+def test_the_fast_preset_fits_and_refits(glyphs):
+    model = manyway.Classifier(preset="fast", engine="torch").fit(glyphs / "support")
+    assert model.score(*pictures_and_labels(glyphs / "query")) > 0.7
+    assert model.refit(glyphs / "support").info()["preset"] == "fast"
+    with pytest.raises(manyway.ManywayError, match="fast, default, best"):
+        manyway.Classifier(preset="quick").fit(glyphs / "support")
+
+
+def test_one_thread_runs_everything_on_the_callers(
+    cli, model_file, glyphs, monkeypatch
+):
+    monkeypatch.setenv("MANYWAY_THREADS", "1")
+    seen, run = set(), OpenVinoEngine.run
+
+    def spy(self, *arguments):
+        request = self._requests(False).get()
+        self._requests(False).put(request)
+        cores = request.get_compiled_model().get_property("INFERENCE_NUM_THREADS")
+        seen.add((threading.get_ident(), cores))
+        return run(self, *arguments)
+
+    monkeypatch.setattr(OpenVinoEngine, "run", spy)
+    manyway.load(model_file, engine="openvino").predict(
+        [smooth_picture(n) for n in (901, 902)]
+    )
+    assert seen == {(threading.get_ident(), 1)}
+    assert "threads must be" in cli("info", model_file, "--threads=0", ok=False).stderr
+
+
+def test_set_threads_reaches_libraries_that_are_already_loaded():
+    program = (
+        "import manyway, scipy.linalg, threadpoolctl, torch; manyway.set_threads(1);"
+        "pools = [each['num_threads'] for each in threadpoolctl.threadpool_info()];"
+        "print({*pools, torch.get_num_threads()})"
+    )
+    assert (
+        subprocess.check_output([sys.executable, "-c", program], text=True) == "{1}\n"
+    )
