@@ -12,21 +12,22 @@ from manyway.fitting.outcomes import calibration_error
 EASYFSL_HEADS = ["PrototypicalNetworks", "SimpleShot"]
 
 
-def measure(name: str, seed: int, strength: float | None, peers: bool, preset: str):
+def measure(name: str, seed: int, strength: float | None, options):
     """Accuracy by method, the fitted model's other figures, and the C used."""
     split = load_split(name, seed)
     (support, labels), (queries, truth) = flatten(split.support), flatten(split.query)
-    known, unknown = final_features(support), final_features(queries)
-    strength = strength or tune_logistic(known, labels)
-    model = manyway.Classifier(preset=preset).fit(support, labels)
-    answers = model.identify(queries, top=1)
-    guesses = {
-        "Prototypes": manyway.PrototypeHead().fit(known, labels).predict(unknown),
-        "Logistic regression": logistic(known, labels, unknown, strength),
-        "manyway": np.array([answer.label for answer in answers]),
-    }
-    for head in EASYFSL_HEADS if peers else ():
-        guesses[f"easyfsl {head}"] = easyfsl(head, known, labels, unknown)
+    model = manyway.Classifier(preset=options.preset).fit(support, labels)
+    answers, guesses = model.identify(queries, top=1, evidence=0), {}
+    if not options.alone:
+        known, unknown = final_features(support), final_features(queries)
+        strength = strength or tune_logistic(known, labels)
+        guesses = {
+            "Prototypes": manyway.PrototypeHead().fit(known, labels).predict(unknown),
+            "Logistic regression": logistic(known, labels, unknown, strength),
+        }
+        for head in EASYFSL_HEADS if options.easyfsl and not seed else ():
+            guesses[f"easyfsl {head}"] = easyfsl(head, known, labels, unknown)
+    guesses["manyway"] = np.array([answer.label for answer in answers])
     confidence = [answer.probability for answer in answers]
     notes = {
         "Expected": model.expected_accuracy_,
@@ -45,13 +46,12 @@ def main() -> None:
     parser.add_argument("--splits", type=int, default=0, help="fresh splits to add")
     parser.add_argument("--easyfsl", action="store_true", help="needs .[bench]")
     parser.add_argument("--preset", default="default")
+    parser.add_argument("--alone", action="store_true", help="skip the baselines")
     options = parser.parse_args()
 
     table, strengths = [], {}
     for name in options.sets:
-        scores, notes, kept, strengths[name] = measure(
-            name, 0, None, options.easyfsl, options.preset
-        )
+        scores, notes, kept, strengths[name] = measure(name, 0, None, options)
         if not table:
             header("Set", *scores, *notes, "Kept")
         table.append([*scores.values(), *notes.values()])
@@ -60,7 +60,7 @@ def main() -> None:
 
     for name in options.sets if options.splits else ():
         runs = [
-            measure(name, seed + 1, strengths[name], False, options.preset)[0]
+            measure(name, seed + 1, strengths[name], options)[0]
             for seed in range(options.splits)
         ]
         if name == options.sets[0]:

@@ -52,7 +52,7 @@ def write_whole(
                 # Within SQLite, which is several times faster than through Python.
                 database.create_function("is_kept", 1, kept.__contains__)
                 database.execute(
-                    "INSERT INTO main.shelf SELECT * FROM old.shelf WHERE is_kept(digest)"
+                    "INSERT INTO shelf SELECT * FROM old.shelf WHERE is_kept(digest)"
                 )
             fresh = (digest for digest in wanted if digest not in kept)
             write_shelf(database, contents.shelf.items(fresh, contents.learners))
