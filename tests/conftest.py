@@ -11,6 +11,8 @@ import manyway
 from manyway.benchmark.demo_task import write_demo_task
 
 pytest_plugins = ["serving"]
+# For the test processes, which start after this, and share the cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 @pytest.fixture(scope="module")

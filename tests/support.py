@@ -20,6 +20,7 @@ DATA = Path(
 SMALL = "mobilenetv3_large_100.ra_in1k@112"
 # A real transformer and a real ResNet, at sizes that are quick to train.
 VIT, RESNET = "vit_small_patch16_224.dino@32", "resnet18.a1_in1k@48"
+SHALLOW = f"{VIT}:3"
 
 
 def pictures_and_labels(folder):

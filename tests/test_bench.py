@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 from PIL import Image
-from support import RESNET, SMALL, VIT
+from support import RESNET, SHALLOW, SMALL, VIT
 
 import manyway
 from manyway.benchmark.cells import Cell, Domain
@@ -68,7 +68,7 @@ def test_the_rate_is_picked_on_validation_classes(glyphs, spare):
     )
     bench = Bench(
         methods=["pmf:epochs=1,copies=1", "sha-cpcc:rate=0.002,epochs=1"],
-        pools={"": [RESNET]},
+        pools={"": [SHALLOW]},
         extractor=Extractor("torch"),
         validation=validation,
     )

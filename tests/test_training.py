@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from support import RESNET, SMALL, VIT, by_class, pictures_and_labels, torchrun
+from support import SHALLOW, SMALL, by_class, pictures_and_labels, torchrun
 
 import manyway
 from manyway.images.labelled import find_labelled
@@ -37,10 +37,15 @@ def interrupt_at(monkeypatch, saves):
 @pytest.mark.parametrize("kind", ["meta", "domains"])
 def test_an_interrupted_run_resumes_exactly(kind, hundred, tmp_path, monkeypatch):
     found = find_labelled([hundred / "support"])
+    # Checkpoints of a whole ResNet-18 take long to write.
+    monkeypatch.setattr("manyway.training.runs.DOMAIN_ARCHITECTURE", "test_resnet")
 
     def run(folder, seed=0):
         if kind == "meta":
-            learner, settings = as_backbones(VIT)[0].learner, replace(QUICK, seed=seed)
+            learner, settings = (
+                as_backbones(SHALLOW)[0].learner,
+                replace(QUICK, seed=seed),
+            )
             return run_meta(
                 learner, found, None, settings, folder / "a", engine="openvino"
             )
@@ -96,14 +101,24 @@ def test_ways_set_the_episodes_and_the_rate(fix, ways, hundred, tmp_path, monkey
 
     monkeypatch.setattr(meta, "train", spy)
     settings = replace(QUICK, ways=8, fix=fix, epochs=10, episodes=10)
-    found, learner = find_labelled([hundred / "support"]), as_backbones(VIT)[0].learner
+    found, learner = (
+        find_labelled([hundred / "support"]),
+        as_backbones(SHALLOW)[0].learner,
+    )
     with pytest.raises(KeyboardInterrupt):
         run_meta(learner, found, None, settings, tmp_path)
     assert seen == {"ways": ways, "rate": pytest.approx(1e-3 * ways / 5)}
 
 
 def test_a_meta_trained_backbone_is_a_better_learner(cli, hundred, tmp_path):
-    arguments = ["train", "meta", hundred / "support", "--learner", RESNET, "--shots=2"]
+    arguments = [
+        "train",
+        "meta",
+        hundred / "support",
+        "--learner",
+        SHALLOW,
+        "--shots=2",
+    ]
     arguments += ["--queries=3", "--epochs=2", "--episodes=12", "--rate=3e-3"]
     cli(*arguments, "-o", tmp_path / "trained")
     queries = pictures_and_labels(hundred / "query")
@@ -111,7 +126,7 @@ def test_a_meta_trained_backbone_is_a_better_learner(cli, hundred, tmp_path):
         manyway.Classifier("protonet", learners=each, engine="torch")
         .fit(hundred / "support")
         .score(*queries)
-        for each in (RESNET, tmp_path / "trained")
+        for each in (SHALLOW, tmp_path / "trained")
     )
     assert after > before
     overlapping = [*arguments, "--validation", hundred / "query", "-o", tmp_path / "x"]

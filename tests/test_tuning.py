@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from support import RESNET, SMALL, VIT, by_class, cosines, pictures_and_labels
+from support import RESNET, SHALLOW, SMALL, VIT, by_class, cosines, pictures_and_labels
 
 import manyway
 from manyway.fitting import presets, settling
@@ -37,7 +37,7 @@ def thirty(hundred):
     return paths[:150], labels[:150]
 
 
-def classifier(method, name=VIT, **options):
+def classifier(method, name=SHALLOW, **options):
     return manyway.Classifier(method, learners=name, engine="torch", **options)
 
 
@@ -52,7 +52,7 @@ def test_training_sees_the_view_that_heads_use(name, last_blocks, few):
     assert cosines(trainee.embed(pixels).detach(), expected).min() > 0.9999
 
 
-@pytest.mark.parametrize(("name", "loss"), [(VIT, "triplet"), (RESNET, "cpcc")])
+@pytest.mark.parametrize(("name", "loss"), [(SHALLOW, "triplet"), (RESNET, "cpcc")])
 def test_chunked_gradients_equal_the_full_batchs(name, loss, few):
     def gradient(chunk):
         trainee = Trainee(learner(name), Hardware(), chunk=chunk)
@@ -96,7 +96,7 @@ def test_held_out_pictures_give_no_gradient(few, spare):
 
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr("manyway.training.tuning.train", spy)
-            fine_tune(learner(VIT), paths, few[1], held, settings, "openvino")
+            fine_tune(learner(SHALLOW), paths, few[1], held, settings, "openvino")
         return torch.cat([each.flatten() for each in seen])
 
     def swapped(row):
@@ -122,10 +122,10 @@ def test_a_tuned_model_learns_saves_and_keeps_its_held_out(
     thirty, hundred, tmp_path, monkeypatch
 ):
     queries = [each[:30] for each in pictures_and_labels(hundred / "query")]
-    model = classifier("sha-cpcc:rate=1e-3", RESNET).fit(*thirty)
+    model = classifier("sha-cpcc:rate=1e-3").fit(*thirty)
     assert (
         model.expected_accuracy_
-        > classifier("protonet", RESNET).fit(*thirty).expected_accuracy_
+        > classifier("protonet").fit(*thirty).expected_accuracy_
     )
     model.save(path := tmp_path / "tuned.mw")
     # On the other engine, from the file alone.
@@ -163,8 +163,8 @@ def test_best_keeps_tuning_only_where_it_helps(
     best = presets.PRESETS["best"]
     best = replace(
         best,
-        pool=(VIT,),
-        tuning=replace(best.tuning, rate=rate, blocks=6, epochs=4 if kept else 1),
+        pool=(SHALLOW,),
+        tuning=replace(best.tuning, rate=rate, blocks=3, epochs=4 if kept else 1),
     )
     monkeypatch.setitem(presets.PRESETS, "best", best)
     model = manyway.Classifier(preset="best", engine="torch", verbose=True)

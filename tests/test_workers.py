@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import safetensors.numpy
-from support import SMALL, VIT, torchrun
+from support import SHALLOW, SMALL, torchrun
 
 import manyway
 
@@ -34,7 +34,14 @@ def test_two_workers_gradients_equal_ones(glyphs):
 
 
 def test_two_workers_meta_train_as_one_does(cli, glyphs, tmp_path):
-    arguments = ["train", "meta", glyphs / "support", "--learner", VIT, "--rate=1e-3"]
+    arguments = [
+        "train",
+        "meta",
+        glyphs / "support",
+        "--learner",
+        SHALLOW,
+        "--rate=1e-3",
+    ]
     arguments += ["--shots=2", "--queries=3", "--epochs=1", "--episodes=3"]
     arguments += ["--precision=f32", "--validation", tmp_path / "validation"]
     for label in "ab":

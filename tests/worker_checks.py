@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from support import RESNET, VIT
+from support import RESNET, SHALLOW
 
 from manyway.episodes import Episode
 from manyway.learners.pool import as_backbones
@@ -31,7 +31,7 @@ paths, found = sorted(Path(sys.argv[1]).rglob("*.png"))[:13], []
 hardware = Hardware.choose(precision="f32")
 with joined() as workers:
     # Seven queries split four and three; one leaves a shard empty.
-    for name, queries in [(VIT, 7), (RESNET, 7), (RESNET, 1)]:
+    for name, queries in [(SHALLOW, 7), (RESNET, 7), (RESNET, 1)]:
         trainee = Trainee(as_backbones(name)[0].learner, hardware)
         trainee.network.double()
         pixels = Pixels(paths, trainee.network.size, hardware)

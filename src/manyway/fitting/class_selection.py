@@ -160,7 +160,7 @@ def _centroids(collection: Labelled, enrolment: Enrolment) -> tuple[Labelled, Fl
     labels = np.array(collection.labels)
     rows = enrolment.usable(np.unique(labels, return_inverse=True)[1])
     classes, groups = np.unique(labels[rows], return_inverse=True)
-    final = next(view for view in enrolment.views if view.name == "final")
+    final = enrolment.views[0]
     sums = np.zeros((len(classes), final.width))
     for block in blocks(len(rows)):
         features = unit(enrolment.read(final, rows[block]))

@@ -7,7 +7,6 @@ import numpy as np
 from manyway.arrays import Bools, Floats
 from manyway.fitting.enrolment import Enrolment
 from manyway.fitting.methods import Method
-from manyway.fitting.settling import without_bursts
 from manyway.heads.calibration import held_out_losses
 from manyway.heads.likeness import Likeness, merge_bursts
 from manyway.heads.one_shot import is_one_shot
@@ -90,12 +89,14 @@ def tune_if_it_helps(
         return Outcome(enrolment, task, f"not fine-tuned: {reason}")
 
     def trial(candidate: Task) -> tuple[ScoringState, Floats]:
-        fitted = method.head(candidate, without_bursts(candidate), seed or 0)
+        fitted = method.head(candidate, merge_bursts(candidate, leaders), seed or 0)
         return fitted.state, held_out_losses(fitted)
 
     held = hold_out(task, settings, seed)
+    # Found once, so that both trials hold out the same pictures.
+    leaders = Likeness.of(task).bursts()
     guarded = replace(task, taught=~held)
-    if is_one_shot(without_bursts(guarded)):
+    if is_one_shot(merge_bursts(guarded, leaders)):
         return unchanged("too few pictures can be held out to judge it by")
     state, before = trial(guarded)
     if before.mean() < _SOLVED:

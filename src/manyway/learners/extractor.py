@@ -13,7 +13,7 @@ from manyway.arrays import Floats
 from manyway.errors import PictureError
 from manyway.images.pictures import Source, read
 from manyway.learners.embedding_cache import EmbeddingCache, entry_key
-from manyway.learners.engines import Engine, choose_runtime
+from manyway.learners.engines import MOST_AT_ONCE, Engine, choose_runtime
 from manyway.learners.feature_file import FeatureFile
 from manyway.learners.passes import THUMBNAIL, Early, Pass, Work
 from manyway.learners.spec import Learner
@@ -96,7 +96,7 @@ class Extractor:
         self, batches: Iterator[list[Work]], job: Pass, alone: bool
     ) -> Generator[list[Work]]:
         # One more than the cores, so that none idles while a thread waits its turn.
-        threads = min(thread_count(), 32) + (not is_limited())
+        threads = min(thread_count(), MOST_AT_ONCE) + (not is_limited())
         pool = ThreadPoolExecutor(threads, "manyway")
         flying: deque[tuple[list[Work], Future[None] | None]] = deque()
 

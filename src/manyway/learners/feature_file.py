@@ -31,6 +31,8 @@ class FeatureFile:
                 digests, features = arrays["digests"], arrays["features"].astype("<f2")
             if features.shape != (len(digests), sum(spec.width for spec in specs)):
                 raise ValueError("its arrays do not match")
+            if not np.isfinite(features).all():
+                raise ValueError("some are not finite")
             rows = {bytes.fromhex(each): row for row, each in enumerate(digests)}
         except (zipfile.BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
             raise ManywayError(
@@ -40,7 +42,8 @@ class FeatureFile:
         return cls(specs, rows, features)
 
     def learners(self) -> list[Learner]:
-        if own := [spec.name for spec in self.specs if spec.origin != "hub"]:
+        hub = ("hub", "none")
+        if own := [s.name for s in self.specs if (s.origin, s.quantisation) != hub]:
             raise ManywayError(
                 f"these features are from {own[0]}, whose weights the model needs. "
                 "Give the same --learner options as to `manyway embed`."

@@ -80,7 +80,8 @@ class Trainee:
 
 
 def can_cut(learner: Learner) -> bool:
-    return _cut(_untouched(learner).backbone, 1) is not None
+    exact = learner.spec.quantisation == "none"
+    return exact and _cut(_untouched(learner).backbone, 1) is not None
 
 
 # A benchmark starts every episode from the same weights.

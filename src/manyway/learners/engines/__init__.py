@@ -15,6 +15,8 @@ from manyway.errors import ManywayError, warn
 from manyway.learners.spec import GRAPH_ASSET, Learner
 
 ENGINES = ("auto", "openvino", "torch")
+# Batches that are worked on at once, however many cores there are.
+MOST_AT_ONCE = 32
 
 
 class Engine(Protocol):

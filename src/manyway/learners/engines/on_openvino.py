@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from manyway.arrays import Floats
 from manyway.errors import first_line
-from manyway.learners.engines import ConversionError
+from manyway.learners.engines import MOST_AT_ONCE, ConversionError
 from manyway.learners.engines.graphs import core, graph_of, read_graph
 from manyway.learners.spec import Learner
 from manyway.threads import thread_count
@@ -43,7 +43,7 @@ class OpenVinoEngine:
         with self._compiling:
             if alone not in self._idle:
                 threads = thread_count()
-                streams = 1 if alone else threads
+                streams = 1 if alone else min(threads, MOST_AT_ONCE)
                 settings = {
                     "NUM_STREAMS": streams,
                     "INFERENCE_NUM_THREADS": min(
