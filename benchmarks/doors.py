@@ -121,7 +121,7 @@ def many_classes(task: Path, folder: Path) -> None:
     row("Predicting, against 100 classes on the same learners", f"{many / few:.2f}x")
     row(
         "Removing a class",
-        f"{timed(*MANYWAY, 'remove', path, classes[0].name)[0]:.0f} s",
+        f"{timed(*MANYWAY, 'remove', path, large.classes_[0])[0]:.0f} s",
     )
 
 

@@ -42,12 +42,9 @@ def table(path: Path, paths, labels=None) -> Path:
     return path
 
 
-def fit_and_predict(
-    name: str, classes: int, folder: Path
-) -> dict[str, tuple[float, float]]:
+def fit_and_predict(name: str, folder: Path) -> dict[str, tuple[float, float]]:
     """Each entrant's seconds and accuracy."""
     split = load_split(name)
-    split = split.cut(classes=list(split.support)[:classes])
     (support, labels), (queries, truth) = flatten(split.support), flatten(split.query)
     taught, state = table(folder / "support.tsv", support, labels), folder / name
     seconds, lines = timed(*RECIPE, state, table(folder / "query.tsv", queries), taught)
@@ -77,7 +74,7 @@ def compare_sets(options, folder: Path) -> None:
     )
     ratios, accuracies = [], []
     for name in options.sets:
-        found = fit_and_predict(name, options.classes, folder)
+        found = fit_and_predict(name, folder)
         seconds, right = np.array([*found.values()]).T
         ratios.append(seconds[0] / seconds)
         accuracies.append(right)
@@ -150,7 +147,6 @@ def compare_predicting(name: str, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="*", default=SETS)
-    parser.add_argument("--classes", type=int, default=520, help="at most, of a set")
     parser.add_argument("--plot", type=Path)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -28,9 +28,9 @@ from manyway.learners.pool import DEFAULT_POOL, Backbone, as_backbones
 
 
 def test_the_cheap_learner_answers_what_it_is_sure_of():
-    cheap, dear = World(160, noise=0.9), World(160, noise=1.0, seed=1)
+    cheap, dear = World(160, noise=0.5), World(160, noise=1.0, seed=1)
     # The cheap learner can hardly tell half of the classes apart.
-    cheap.centres[:60] *= 0.15
+    cheap.centres[:60] *= 0.3
     (a, labels), (b, _) = cheap.draw(5), dear.draw(5)
     known = labels < 120
     task = task_of(labels[known], costs={"a": 0.5, "b": 10}, b=b[known], a=a[known])

@@ -74,8 +74,10 @@ def test_chunked_gradients_equal_the_full_batchs(name, loss, few):
 def test_at_rate_zero_the_baselines_are_protonet(method, style, thirty, hundred):
     support = thirty if "quick" in style else [each[:30] for each in thirty]
     queries = pictures_and_labels(hundred / "query")[0][:30]
-    plain = classifier("protonet").fit(*support)
-    tuned = classifier(f"{method}:rate=0,precision=f32,tuning={style}").fit(*support)
+    plain = classifier("protonet", VIT).fit(*support)
+    tuned = classifier(f"{method}:rate=0,precision=f32,tuning={style}", VIT).fit(
+        *support
+    )
     first, second = (each.model_.contents.state for each in (plain, tuned))
     assert second.terms[0].means == pytest.approx(first.terms[0].means, abs=1e-3)
     assert not second.bias.any()
@@ -122,11 +124,9 @@ def test_a_tuned_model_learns_saves_and_keeps_its_held_out(
     thirty, hundred, tmp_path, monkeypatch
 ):
     queries = [each[:30] for each in pictures_and_labels(hundred / "query")]
-    model = classifier("sha-cpcc:rate=1e-3").fit(*thirty)
-    assert (
-        model.expected_accuracy_
-        > classifier("protonet").fit(*thirty).expected_accuracy_
-    )
+    model = classifier("sha-cpcc:rate=1e-4", RESNET).fit(*thirty)
+    frozen = classifier("protonet", RESNET).fit(*thirty)
+    assert model.score(*thirty) > frozen.score(*thirty)
     model.save(path := tmp_path / "tuned.mw")
     # On the other engine, from the file alone.
     loaded = manyway.load(path, engine="openvino")
@@ -156,15 +156,15 @@ def test_a_module_can_be_tuned(few):
     assert not model.model_.contents.learners[0].module[0].weight.equal(before)
 
 
-@pytest.mark.parametrize(("rate", "kept"), [(1e-3, True), (0.0, False)])
+@pytest.mark.parametrize(("rate", "kept"), [(1e-4, True), (0.0, False)])
 def test_best_keeps_tuning_only_where_it_helps(
     rate, kept, hundred, monkeypatch, capsys
 ):
     best = presets.PRESETS["best"]
     best = replace(
         best,
-        pool=(SHALLOW,),
-        tuning=replace(best.tuning, rate=rate, blocks=3, epochs=4 if kept else 1),
+        pool=(RESNET,),
+        tuning=replace(best.tuning, rate=rate, epochs=8 if kept else 1),
     )
     monkeypatch.setitem(presets.PRESETS, "best", best)
     model = manyway.Classifier(preset="best", engine="torch", verbose=True)

@@ -136,7 +136,7 @@ def identify(
     for block, features in _embedded(contents, extractor, sources, question):
         paths = [path_of(source) for _, source, error in block if not error]
         with beside_backbones():
-            answers = iter(list(answerer.answer(features, paths)))
+            answers = iter(list(answerer.answer(features, paths)) if paths else [])
         for position, source, error in block:
             if error:
                 stop_if_strict(f"{describe(source, position)}: {error}")

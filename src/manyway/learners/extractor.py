@@ -20,6 +20,9 @@ from manyway.learners.spec import Learner
 from manyway.threads import is_limited, thread_count
 from manyway.workers import ALONE, Workers
 
+# Enough to keep the backbones busy while the caller scores against many classes.
+_PICTURES_AHEAD, _BYTES_AHEAD = 48, 16e6
+
 
 @dataclass(frozen=True, slots=True)
 class Embedded:
@@ -121,7 +124,7 @@ class Extractor:
                 elif missing:
                     future = pool.submit(job.compute, batch, engines)
                 flying.append((batch, future))
-                if len(flying) > 2 * threads:
+                while len(flying) > 2 * threads and _is_far_ahead(flying):
                     yield land()
             while flying:
                 yield land()
@@ -149,6 +152,11 @@ class Extractor:
             if learner.key not in self._engines:
                 self._engines[learner.key] = self.runtime.open(learner, alone)
             return self._engines[learner.key]
+
+
+def _is_far_ahead(flying: Iterable[tuple[list[Work], object]]) -> bool:
+    sizes = [work.size for batch, _ in flying for work in batch]
+    return len(sizes) > _PICTURES_AHEAD or sum(sizes) > _BYTES_AHEAD
 
 
 def _finish(work: Work, job: Pass, cache: EmbeddingCache) -> Embedded:

@@ -38,6 +38,12 @@ class Work:
     missing: list[str] = field(default_factory=list)
     error: str | None = None
 
+    @property
+    def size(self) -> int:
+        """About the bytes that it holds."""
+        data = self.content.data if self.content else b""
+        return len(data) if isinstance(data, bytes) else 4 * data.width * data.height
+
     def row(self, kind: str, learner: Learner) -> Floats:
         """Zeros for a learner that was needless."""
         return np.frombuffer(

@@ -25,8 +25,9 @@ class OpenVinoEngine:
         self._precision = precision_for(learner)
         self._idle: dict[bool, queue.SimpleQueue[openvino.InferRequest]] = {}
         self._compiling = threading.Lock()
+        graph = graph_of(learner)
         try:
-            self._model = read_graph(graph_of(learner))
+            self._model = read_graph(graph)
             self._requests(alone)
         except (RuntimeError, ValueError) as error:
             raise ConversionError(first_line(error)) from error

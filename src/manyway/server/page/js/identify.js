@@ -27,7 +27,8 @@ export const identifyView = (place) => fill(place, intake, answers);
 
 async function identify(files) {
   if (!files.length) return;
-  if (!answers.isConnected) location.hash = "identify";
+  // By the address, since the view follows it only a moment later.
+  if (location.hash) location.hash = "identify";
   const cards = files.map((file) => new AnswerCard(file));
   answers.prepend(...cards.map((card) => card.element));
   scrollTo(0, 0);
