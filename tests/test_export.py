@@ -13,7 +13,7 @@ import timm
 import torch
 from onnxscript import ir
 from PIL import ExifTags, Image, ImageCms
-from support import SMALL, pictures_and_labels, smooth_picture
+from support import SHALLOW, SMALL, VIT, pictures_and_labels, smooth_picture
 from timm.models._hub import save_for_hf
 
 import manyway
@@ -293,3 +293,16 @@ import manyway.export.checking
 
 def test_usage_data_is_switched_off_before_onnx_runtime_loads():
     assert subprocess.check_output([sys.executable, "-c", WATCHER]).strip() == b"1"
+
+
+@pytest.mark.parametrize(
+    ("method", "learners"),
+    [("sha-cpcc:epochs=1", SHALLOW), ("sur", [SHALLOW, f"{VIT}:1"])],
+)
+def test_tuned_and_blended_models_export(method, learners, glyphs, tmp_path):
+    model = manyway.Classifier(method, learners=learners, engine="torch")
+    manyway.export_onnx(model.fit(glyphs / "support"), tmp_path / "m.onnx")
+    queries = pictures_and_labels(glyphs / "query")[0]
+    pixels = [square_pixels(Image.open(path).convert("RGB"), 32) for path in queries]
+    found = run(tmp_path / "m.onnx", {"pixels_32": np.stack(pixels)})[0]
+    np.testing.assert_allclose(found, model.predict_proba(queries), atol=0.02)

@@ -164,7 +164,9 @@ def test_best_keeps_tuning_only_where_it_helps(
     best = replace(
         best,
         pool=(RESNET,),
-        tuning=replace(best.tuning, rate=rate, epochs=8 if kept else 1),
+        tuning=replace(
+            best.tuning, rate=rate, epochs=8 if kept else 1, precision="f32"
+        ),
     )
     monkeypatch.setitem(presets.PRESETS, "best", best)
     model = manyway.Classifier(preset="best", engine="torch", verbose=True)

@@ -1,5 +1,4 @@
 import json
-from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -7,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from manyway.cli import options
+from manyway.cli.bench_output import print_figures, write_figures
 from manyway.cli.options import AsJson, Engine, LabelColumn, PathColumn, Seed
-from manyway.cli.text import print_table
 from manyway.errors import ManywayError
 
 if TYPE_CHECKING:
@@ -137,41 +136,7 @@ def bench(
     else:
         print_figures(figures)
     if output:
-        _write(figures, output)
-
-
-def print_figures(figures: Mapping[str, Any]) -> None:
-    rows = figures["results"]
-    if len(figures["means"]) < len(rows):
-        rows = [*rows, *({"domain": "Mean"} | each for each in figures["means"])]
-    table = [
-        {
-            "Domain": row["domain"],
-            "Ways": row.get("ways"),
-            "Shots": row.get("shots"),
-            "Pool": row["pool"],
-            "Method": row["method"],
-            "Rate": row.get("rate"),
-            "Episodes": row["episodes"],
-            "Accuracy": _points(row["accuracy"], ""),
-            "From first": _points(row["difference"], "+"),
-            "FKT": _points(row["fkt"], "+"),
-            "Seconds each": f"{row['seconds']:.3f}",
-        }
-        for row in rows
-    ]
-    print_table(table)
-    for name, ratio in figures.get("novelness", {}).items():
-        print(f"Novelness ratio of {name}: {ratio:.3g}")
-
-
-def _points(figure: Mapping[str, float] | None, sign: str) -> str | None:
-    if figure is None:
-        return None
-    interval = (
-        "" if figure["interval"] is None else f" ± {100 * figure['interval']:.2f}"
-    )
-    return f"{100 * figure['mean']:{sign}.2f}{interval}"
+        write_figures(figures, output)
 
 
 def _tested(
@@ -214,21 +179,3 @@ def _claim(folder: Path) -> Path:
         raise ManywayError(f"{folder}: holds other files. Name a new folder.")
     folder.mkdir(parents=True, exist_ok=True)
     return folder
-
-
-def _write(figures: Mapping[str, Any], folder: Path) -> None:
-    from manyway.files import replacing
-    from manyway.report.curves import write_choices, write_curves
-
-    with replacing(folder / "results.json") as draft:
-        draft.write_text(json.dumps(figures, indent=2))
-    rows = figures["results"]
-    choosing = [r for r in rows if r["method"].partition(":")[0] in {"as3", "adaptive"}]
-    for name, write, own in [
-        ("accuracy.png", write_curves, [row for row in rows if row["ways"]]),
-        ("learners.png", write_choices, choosing),
-    ]:
-        if own:
-            write(own, folder / name)
-        else:
-            (folder / name).unlink(missing_ok=True)

@@ -42,7 +42,7 @@ class Tuned:
         if history.scores:
             text += f"; held-out pictures chose step {history.best[0]:,}"
         if self.flat_steps:
-            text += f"; {self.flat_steps:,} steps had no hierarchy"
+            text += f"; {self.flat_steps:,} of the steps had no hierarchy"
         return text
 
 
