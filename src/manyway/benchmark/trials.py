@@ -10,6 +10,7 @@ from manyway.episodes import Episode
 from manyway.fitting.enrolment import Enrolment
 from manyway.fitting.methods import Method
 from manyway.fitting.settling import without_bursts
+from manyway.heads.prototypes import with_linear
 from manyway.heads.source import ArraySource, FeatureSource
 from manyway.heads.state import ScoringState
 from manyway.heads.task import Task
@@ -41,7 +42,7 @@ def try_tuned(
     method: Method, enrolment: Enrolment, episode: Episode, seed: int
 ) -> Trial:
     """Fine-tune a fresh copy of the first learner on the support alone."""
-    from manyway.fitting.tuning import hold_out, tune_on, with_linear
+    from manyway.fitting.tuning import hold_out, tune_on
 
     assert method.tuning
     task, started = (

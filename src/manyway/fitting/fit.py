@@ -17,6 +17,7 @@ from manyway.fitting.presets import preset_named
 from manyway.fitting.race import race
 from manyway.fitting.requests import Request
 from manyway.fitting.settling import settle
+from manyway.heads.prototypes import with_linear
 from manyway.heads.task import Task
 from manyway.images.pictures import Source
 from manyway.learners.extractor import Extractor
@@ -63,17 +64,15 @@ def fit_model(
     places = [(taxonomy or {}).get(label, ()) for label in names]
     pictures = [enrolment.picture(row) for row in rows.tolist()]
     task = Task(enrolment, rows, kept_labels, places)
-    notes, outcome = [], None
+    notes, linear = [], None
     if tuning:
-        from manyway.fitting import tuning as step
+        from manyway.fitting.tuning import tune
 
-        if earlier and any(each.spec.backbone.endswith(step.SUFFIX) for each in field):
-            task = replace(task, taught=earlier.recipe.was_taught(pictures))
-        if chosen.tuning:
-            outcome = step.tune_always(enrolment, task, tuning, seed)
-        else:
-            outcome = step.tune_if_it_helps(enrolment, task, chosen, tuning, seed)
-        enrolment, task, notes = outcome.enrolment, outcome.task, [outcome.note]
+        before = earlier.recipe.was_taught(pictures) if earlier else None
+        enrolment, task, note, linear = tune(
+            enrolment, task, chosen, tuning, seed, before
+        )
+        notes = [note]
     state, findings = settle(chosen, task, seed)
     taught = np.flatnonzero([] if task.taught is None else task.taught)
     ends = np.cumsum(task.counts).tolist()
@@ -96,7 +95,7 @@ def fit_model(
         label_type=label_type(classes),
         learners=enrolment.learners,
         assets=assets,
-        state=step.with_linear(state, outcome.linear) if outcome else state,
+        state=with_linear(state, linear),
         findings=findings,
         shelf=enrolment.shelf,
     )

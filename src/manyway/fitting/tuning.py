@@ -1,6 +1,7 @@
 """The tuning step of a fit: which pictures teach the backbone, and what is kept."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from manyway.fitting.methods import Method
 from manyway.heads.calibration import held_out_losses
 from manyway.heads.likeness import Likeness, merge_bursts
 from manyway.heads.one_shot import is_one_shot
-from manyway.heads.state import ScoringState, as_stored
+from manyway.heads.state import ScoringState
 from manyway.heads.task import ENOUGH_HELD_OUT, Task, deal
 from manyway.learners.spec import Learner
 from manyway.training.settings import Tuning
@@ -24,8 +25,7 @@ _FEWEST_HELD_OUT = 20
 _SOLVED = 0.1
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     """The task to fit the head on, with what happened in words."""
 
     enrolment: Enrolment
@@ -60,16 +60,23 @@ def tune_on(
     return fine_tune(learner, sources, task.labels, held, settings, engine, seed or 0)
 
 
-def with_linear(
-    state: ScoringState, linear: tuple[Floats, Floats] | None
-) -> ScoringState:
-    if linear is None:
-        return state
-    term = replace(state.terms[0], means=as_stored(linear[0]))
-    return replace(state, terms=(term,), bias=linear[1])
+def tune(
+    enrolment: Enrolment,
+    task: Task,
+    method: Method,
+    settings: Tuning,
+    seed: int | None,
+    taught_before: Bools | None = None,
+) -> Outcome:
+    """``taught_before`` marks what an earlier fit's tuned learner has already seen."""
+    if any(each.spec.backbone.endswith(SUFFIX) for each in enrolment.learners):
+        task = replace(task, taught=taught_before)
+    if method.tuning:
+        return _always(enrolment, task, settings, seed)
+    return _if_it_helps(enrolment, task, method, settings, seed)
 
 
-def tune_always(
+def _always(
     enrolment: Enrolment, task: Task, settings: Tuning, seed: int | None
 ) -> Outcome:
     """A published method: its one learner gives way to the tuned one."""
@@ -80,7 +87,7 @@ def tune_always(
     return Outcome(again, task, tuned.report(), tuned.linear)
 
 
-def tune_if_it_helps(
+def _if_it_helps(
     enrolment: Enrolment, task: Task, method: Method, settings: Tuning, seed: int | None
 ) -> Outcome:
     """The tuned learner joins the pool if held-out pictures gain clearly by it."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from manyway.arrays import unit
+from manyway.arrays import Floats, unit
 from manyway.heads.calibration import Fitted
 from manyway.heads.confidence import Confidence
 from manyway.heads.refitting import fit_with_folds
@@ -65,6 +65,16 @@ def place_zscored(terms: Sequence[Term], task: Task) -> ScoringState:
     (term,) = terms
     means = task.class_means(lambda block: term.project(task.reader(block)(term.view)))
     return ScoringState.plain([replace(term, means=as_stored(unit(means)))])
+
+
+def with_linear(
+    state: ScoringState, linear: tuple[Floats, Floats] | None
+) -> ScoringState:
+    """With few-shot-baseline's trained weights and bias, if there are any."""
+    if linear is None:
+        return state
+    term = replace(state.terms[0], means=as_stored(linear[0]))
+    return replace(state, terms=(term,), bias=linear[1])
 
 
 def bare_term(view: View) -> Term:

@@ -102,18 +102,12 @@ def _pool(found: Activations) -> dict[str, Tensor]:
 def _average(patches: Tensor, spans: list[tuple[int, int]]) -> Tensor:
     """Mean features of each region, side by side; cut patches count in part."""
 
-    def shares(count: int) -> Tensor:
-        # Made on the device, since a captured CUDA graph cannot copy from the host.
-        edges = torch.arange(count, dtype=torch.float32, device=patches.device)
-        ends = [(start * count / 4, stop * count / 4) for start, stop in spans]
-        covered = [
-            ((b - edges).clamp(0, 1) - (a - edges).clamp(0, 1)) / (b - a)
-            for a, b in ends
-        ]
-        return torch.stack(covered)
+    def shares(count: int) -> Floats:
+        quarters = np.eye(count).repeat(4, axis=0).reshape(4, count, count).mean(axis=1)
+        return np.array([quarters[start:stop].mean(axis=0) for start, stop in spans])
 
-    down, across = shares(int(patches.shape[1])), shares(int(patches.shape[2]))
-    regions = (down[:, None, :, None] * across[:, None]).flatten(2).flatten(0, 1)
+    weights = np.kron(shares(int(patches.shape[1])), shares(int(patches.shape[2])))
+    regions = torch.from_numpy(weights.astype(np.float32)).to(patches.device)
     return (regions @ patches.flatten(1, 2).float()).flatten(1)
 
 
