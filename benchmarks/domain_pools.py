@@ -39,7 +39,7 @@ PRETRAINED = [
 ]
 # Pictures of each test class that select base classes, and are in no task.
 RESERVED = 2
-_BATCH, _LIGHT_PASSES, _LIGHT_WIDTH = 128, 30, 512
+_BATCH, _LIGHT_PASSES, _LIGHT_WIDTH = 128, 15, 256
 
 
 @dataclass(frozen=True)

@@ -185,9 +185,10 @@ def run_resnets(pool, options):
     whole = [Job("resnet", test) for test in RESNET_TESTS]
     parts = [Job("resnet", test, "centroid", BUDGETS[1]) for test in RESNET_TESTS]
     header("ResNets", "Classes", "Steps", "Seconds")
-    # One at a time, so that their times can be compared.
-    for job in [whole[0], *parts]:
-        trained = pool.submit(resnets, job, options).result()
+    # Every step costs the same; seconds compare only with --jobs 1.
+    runs = {job: pool.submit(resnets, job, options) for job in [whole[0], *parts]}
+    for job, run in runs.items():
+        trained = run.result()
         classes = ", ".join(f"{name} {count}" for name, (count, _) in trained.items())
         steps, seconds = np.sum([(h.step, h.seconds) for _, h in trained.values()], 0)
         row(job.pool, classes, round(steps), round(seconds))

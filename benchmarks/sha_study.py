@@ -35,7 +35,7 @@ TUNED = {
     "SHA-triplet": "sha-triplet:",
 }
 # Episodes at each number of ways.
-EPISODES = {5: 12, 20: 6, 160: 2}
+EPISODES = {5: 8, 40: 3, 160: 2}
 SHOTS = (1, 5)
 
 
