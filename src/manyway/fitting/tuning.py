@@ -23,6 +23,8 @@ SUFFIX = "-tuned"
 _FEWEST_HELD_OUT = 20
 # A mean held-out loss, in nats, that leaves too little to gain.
 _SOLVED = 0.1
+# Standard errors by which the held-out loss must fall.
+_CLEAR_GAIN = 2
 
 
 class Outcome(NamedTuple):
@@ -120,6 +122,6 @@ def _if_it_helps(
         state, after = trial(guarded)
         gain = before.mean() - after.mean()
         error = np.std(before - after) / len(after) ** 0.5
-        if newcomer.spec.name in state.learners and gain > 2 * error:
+        if newcomer.spec.name in state.learners and gain > _CLEAR_GAIN * error:
             return Outcome(again, guarded, tuned.report())
     return unchanged("held-out pictures showed no clear gain")
