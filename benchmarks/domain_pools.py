@@ -37,6 +37,8 @@ PRETRAINED = [
     "resnet18.a1_in1k",
     "resnet50.a1_in1k",
 ]
+# Under the light learners and the centroids. DINOv2 leaves two domains no errors.
+FROZEN = DEFAULT_POOL[1]
 # Pictures of each test class that select base classes, and are in no task.
 RESERVED = 2
 _BATCH, _LIGHT_PASSES, _LIGHT_WIDTH = 128, 15, 256
@@ -105,7 +107,7 @@ def class_vectors(folder: Path, by: str, domain: Domain) -> np.ndarray:
     if by == "name":
         path = folder / f"names-{domain.name}-{len(domain.classes)}.npy"
         return kept(path, lambda: embed_names(domain.classes))
-    frozen = unit(features(folder, PRETRAINED[0], domain))
+    frozen = unit(features(folder, FROZEN, domain))
     return np.stack([frozen[rows].mean(axis=0) for rows in domain.members])
 
 
@@ -138,7 +140,7 @@ def light_learners(folder: Path, taken):
     networks = {}
     for name, members in taken.items():
         frozen = torch.from_numpy(
-            features(folder, PRETRAINED[0], collections().base[name])
+            features(folder, FROZEN, collections().base[name])
         )
         torch.manual_seed(0)
         networks[name] = network = torch.nn.Sequential(
@@ -154,7 +156,7 @@ def light_learners(folder: Path, taken):
 
     @torch.no_grad()
     def source(domains: list[Domain]) -> ArraySource:
-        frozen = np.concatenate([features(folder, PRETRAINED[0], d) for d in domains])
+        frozen = np.concatenate([features(folder, FROZEN, d) for d in domains])
         outputs = {k: n(torch.from_numpy(frozen)).numpy() for k, n in networks.items()}
         views = [
             View(learner=k, name="final", parts=((0, _LIGHT_WIDTH),)) for k in outputs

@@ -64,7 +64,7 @@ def compare(job: Job, options) -> dict[str, list]:
         ]
         base = Task(source_of(bases), *[np.arange(starts[-1])] * 2)
         network = urt.train_urt(base, samplers, options.urt_episodes)
-        stand_ins = [pools.learner_of(pools.PRETRAINED[0])] * len(base.source.views)
+        stand_ins = [pools.learner_of(pools.FROZEN)] * len(base.source.views)
         assets[URT_WEIGHTS] = urt.to_bytes(network, stand_ins)
         source = source_of([cell.domain])
         return lambda entry, n: try_frozen(entry.method, source, cell.episode(n), n)
@@ -151,7 +151,7 @@ def draw_choices(found: dict[str, dict], path: Path) -> None:
 
 
 def run_light(pool, options):
-    pool.submit(prepare_features, options.folder, pools.PRETRAINED[0], TESTS).result()
+    pool.submit(prepare_features, options.folder, pools.FROZEN, TESTS).result()
     pool.submit(prepare_names, options.folder).result()
     jobs = [Job("light", test) for test in TESTS] + [
         Job("light", test, by, budget)
