@@ -150,7 +150,19 @@ def draw_choices(found: dict[str, dict], path: Path) -> None:
     write_heat_map(np.array(shares), list(found), names, title, path)
 
 
+def compare_all(jobs: list[Job], pool, options) -> dict[Job, dict]:
+    return dict(zip(jobs, pool.map(compare, jobs, [options] * len(jobs)), strict=True))
+
+
 def run_light(pool, options):
+    pool.submit(prepare_features, options.folder, pools.FROZEN, TESTS).result()
+    found = compare_all([Job("light", test) for test in TESTS], pool, options)
+    whole = {job.test: trials for job, trials in found.items()}
+    show_methods("Light learners, all classes", whole)
+    draw_choices(whole, options.folder / "light.png")
+
+
+def run_grid(pool, options):
     pool.submit(prepare_features, options.folder, pools.FROZEN, TESTS).result()
     pool.submit(prepare_names, options.folder).result()
     jobs = [Job("light", test) for test in TESTS] + [
@@ -160,11 +172,7 @@ def run_light(pool, options):
         for test in TESTS
         if (by, test) != ("name", "omniglot")
     ]
-    found = dict(zip(jobs, pool.map(compare, jobs, [options] * len(jobs)), strict=True))
-    whole = {test: found[Job("light", test)] for test in TESTS}
-    show_methods("Light learners, all classes", whole)
-    draw_choices(whole, options.folder / "light.png")
-    show_grid(found)
+    show_grid(compare_all(jobs, pool, options))
 
 
 def run_pretrained(pool, options):
@@ -193,14 +201,19 @@ def run_resnets(pool, options):
         steps, seconds = np.sum([(h.step, h.seconds) for _, h in trained.values()], 0)
         row(job.pool, classes, round(steps), round(seconds))
     jobs = whole + parts
-    found = dict(zip(jobs, pool.map(compare, jobs, [options] * len(jobs)), strict=True))
+    found = compare_all(jobs, pool, options)
     show_methods("ResNets", {f"{job.test}, {job.by}": found[job] for job in jobs})
     for job in parts:
         print(f"FKT on {job.test}: {fkt(found, [job])}")
 
 
 def main() -> None:
-    parts = {"light": run_light, "pretrained": run_pretrained, "resnets": run_resnets}
+    parts = {
+        "light": run_light,
+        "grid": run_grid,
+        "pretrained": run_pretrained,
+        "resnets": run_resnets,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="*", default=list(parts))
