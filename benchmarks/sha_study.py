@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 from common import deal_classes, header, points, processes, row, whole_set
 
 from manyway.benchmark.cells import Cell, Domain
@@ -35,7 +36,7 @@ TUNED = {
     "SHA-triplet": "sha-triplet:",
 }
 # Episodes at each number of ways.
-EPISODES = {5: 8, 40: 3, 160: 2}
+EPISODES = {5: 4, 40: 2, 160: 1}
 SHOTS = (1, 5)
 
 
@@ -48,7 +49,7 @@ def parts(name: str):
 
 def meta_train(folder: Path, ways: int, scale: float):
     settings = MetaTraining(
-        ways=ways, epochs=10, episodes=max(1, round(100 * scale)), rate=2e-4
+        ways=ways, epochs=10, episodes=max(1, round(50 * scale)), rate=2e-4
     )
     base, validation, _ = parts("omniglot")
     learner = as_backbones(DINO)[0].learner
@@ -145,7 +146,7 @@ class Study:
                 header(f"{name}, rates {rates}", *shapes, "Over P>M>F", "Flat steps")
                 for at, method in enumerate(names):
                     own = [cell[at] for cell in cells]
-                    gaps = (cell[at].accuracies - cell[3].accuracies for cell in cells)
+                    gaps = [cell[at].accuracies - cell[3].accuracies for cell in cells]
                     flat = [
                         sum(t.flat_steps for t in r.trials) / 50 / len(r.trials)
                         for r in own
@@ -154,7 +155,7 @@ class Study:
                     row(
                         method,
                         *means,
-                        points(estimate(*gaps), "+"),
+                        points(estimate(np.concatenate(gaps)), "+"),
                         " ".join(f"{f:.0%}" for f in flat),
                     )
                     if "z-scored" not in method:

@@ -149,7 +149,7 @@ def test_modules_with_equal_weights_do_not_share_features():
 
 
 class ThroughNumPy(torch.nn.Module):
-    """Tracing freezes this module's output."""
+    """torch cannot export this module."""
 
     def forward(self, pictures):
         return torch.from_numpy(np.sort(pictures.numpy()[:, :, ::8, ::8]) + 1).flatten(

@@ -1,15 +1,12 @@
 """Learners' networks as parts of an ONNX graph."""
 
-import io
-import logging
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stderr
+from collections.abc import Sequence
 
 import torch
 from onnxscript import OpBuilder, ir
 
 from manyway.errors import LearnerError, first_line
+from manyway.learners.hush import quietly
 from manyway.learners.network import FeatureNetwork
 from manyway.learners.spec import Learner
 
@@ -59,7 +56,7 @@ def _convert(name: str, network: FeatureNetwork, opset: int | None) -> ir.Graph:
     # torch takes a batch of one for a constant.
     example = torch.zeros(2, network.size, network.size, 3, dtype=torch.uint8)
     try:
-        with _quietly():
+        with quietly():
             program = torch.onnx.export(
                 network,
                 (example,),
@@ -75,15 +72,3 @@ def _convert(name: str, network: FeatureNetwork, opset: int | None) -> ir.Graph:
         ) from error
     assert program is not None
     return program.model.graph
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """The exporter warns, logs and prints whole graphs, all for torch's developers."""
-    disabled = logging.root.manager.disable
-    logging.disable()
-    try:
-        with warnings.catch_warnings(action="ignore"), redirect_stderr(io.StringIO()):
-            yield
-    finally:
-        logging.disable(disabled)

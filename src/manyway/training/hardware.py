@@ -34,8 +34,7 @@ class Hardware:
             return cls(device, precision == "bf16")
         if device == "cuda":
             return cls(device, tolerated and torch.cuda.is_bf16_supported(False))
-        native = device == "cpu" and torch.cpu._is_avx512_bf16_supported()
-        return cls(device, tolerated and native)
+        return cls(device, tolerated and device == "cpu" and _bf16_is_faster())
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device, torch.bfloat16, enabled=self.bf16)
@@ -71,3 +70,9 @@ class Hardware:
         with self.autocast():
             seconds = timeit.repeat(lambda: (square @ square)[0, 0].item(), number=1)
         return 2 * side**3 / 1e9 / min(seconds)
+
+
+def _bf16_is_faster() -> bool:
+    """Without AMX, Intel's bf16 products run at half the pace of its f32 ones."""
+    has = torch.cpu.get_capabilities().get
+    return bool(has("amx_bf16" if "Intel" in has("cpu_name", "") else "avx512_bf16"))

@@ -1,7 +1,5 @@
 """Turning a torch network into an OpenVINO graph, and checking the result."""
 
-import warnings
-
 import openvino
 import torch
 
@@ -10,6 +8,7 @@ from manyway.errors import first_line
 from manyway.learners.building import build_network
 from manyway.learners.engines import ConversionError
 from manyway.learners.engines.graphs import write_graph
+from manyway.learners.hush import quietly
 from manyway.learners.network import probe_pixels
 from manyway.learners.spec import Learner
 from manyway.threads import thread_count
@@ -19,11 +18,9 @@ def convert(learner: Learner) -> bytes:
     network = build_network(learner)
     example = torch.from_numpy(probe_pixels(learner.spec.size))
     try:
-        with warnings.catch_warnings(action="ignore"), torch.no_grad():
-            traced = torch.jit.trace(network, example, check_trace=False)
-            model = openvino.convert_model(
-                traced, example_input=example, input=list(example.shape)
-            )
+        with quietly(), torch.no_grad():
+            program = torch.export.export(network, (example,))
+            model = openvino.convert_model(program, input=list(example.shape))
             compiled = openvino.compile_model(
                 model,
                 "CPU",
@@ -32,7 +29,7 @@ def convert(learner: Learner) -> bytes:
                     "INFERENCE_NUM_THREADS": thread_count(),
                 },
             )
-            # Tracing freezes whatever a module computes outside torch, so try it on
+            # Exporting freezes whatever a module computes outside torch, so try it on
             # another picture.
             other = probe_pixels(learner.spec.size, seed=1)
             converted = compiled(other)[0]

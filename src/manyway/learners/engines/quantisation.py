@@ -7,6 +7,7 @@ from io import StringIO
 
 import nncf
 import numpy as np
+import openvino
 from nncf.quantization.advanced_parameters import AdvancedQuantizationParameters
 from PIL import Image, ImageDraw
 from sklearn.datasets import load_sample_images
@@ -20,18 +21,17 @@ _PICTURES = 24
 def quantise(graph: bytes, size: int) -> bytes:
     """Calibrated on no user's pictures, so one graph serves every task."""
     samples = [square_pixels(each, size)[None] for each in _calibration_pictures()]
+    model = read_graph(graph)
     nncf.disable_logging()
     with warnings.catch_warnings(action="ignore"), redirect_stdout(StringIO()):
         model = nncf.quantize(
-            read_graph(graph),
+            model,
             nncf.Dataset(samples),
             model_type=nncf.ModelType.TRANSFORMER,
             subset_size=len(samples),
-            # Pooling is little of the work. The MLPs' second layers see outliers, and
-            # in int8 they halve the cosine of DINOv2's features to their f32 selves.
             ignored_scope=nncf.Scope(
                 types=["ScaledDotProductAttention"],
-                patterns=["^aten::matmul", ".*fc2.*"],
+                names=[op.friendly_name for op in model.get_ops() if _narrows(op)],
                 validate=False,
             ),
             advanced_parameters=AdvancedQuantizationParameters(
@@ -40,6 +40,19 @@ def quantise(graph: bytes, size: int) -> bytes:
             ),
         )
     return write_graph(model)
+
+
+def _narrows(op: openvino.Node) -> bool:
+    """Whether it is a product that pools patches, or an MLP's second layer.
+
+    Pooling is little of the work. Those layers see outliers, and in int8 they halve the
+    cosine of DINOv2's features to their f32 selves.
+    """
+    if op.get_type_name() != "MatMul":
+        return False
+    left, result = op.input_value(0).shape, op.output(0).shape
+    pools = op.input_value(0).get_node().get_type_name() == "Constant"
+    return pools or left[-1] > result[-1]
 
 
 def _calibration_pictures() -> Iterator[Image.Image]:
