@@ -139,17 +139,14 @@ def light_learners(folder: Path, taken):
     """Two layers a domain, on one frozen backbone. Gives a domain's feature source."""
     networks = {}
     for name, members in taken.items():
-        frozen = torch.from_numpy(
-            features(folder, FROZEN, collections().base[name])
-        )
+        frozen = torch.from_numpy(features(folder, FROZEN, collections().base[name]))
         torch.manual_seed(0)
         networks[name] = network = torch.nn.Sequential(
             torch.nn.Linear(frozen.shape[1], _LIGHT_WIDTH),
             torch.nn.ReLU(),
             torch.nn.Linear(_LIGHT_WIDTH, _LIGHT_WIDTH),
         )
-        steps = -(-_LIGHT_PASSES * sum(map(len, members)) // _BATCH)
-        settings = DomainTraining(steps=steps, batch=_BATCH)
+        settings = _settings(members, _LIGHT_PASSES)
         train_domain(
             network, lambda rows, _, n=network, x=frozen: n(x[rows]), members, settings
         )
@@ -181,12 +178,17 @@ def real_learners(folder: Path, names):
     return source
 
 
-def train_resnets(output: Path, taken, steps: int | None):
-    found = {}
+def train_resnets(output: Path, taken, passes: int):
+    histories = {}
     for name, members in taken.items():
         domain, rows = collections().base[name], np.concatenate(members)
         labels = [domain.classes[at] for at in domain.labels[rows]]
-        found[name] = Labelled([domain.paths[row] for row in rows], labels)
-    return dict(
-        run_domains(found, DomainTraining(batch=_BATCH, steps=steps), output, 84)
-    )
+        found = {name: Labelled([domain.paths[row] for row in rows], labels)}
+        settings = _settings(members, passes)
+        histories |= run_domains(found, settings, output / name, 84)
+    return histories
+
+
+def _settings(members, passes: int) -> DomainTraining:
+    steps = -(-passes * sum(map(len, members)) // _BATCH)
+    return DomainTraining(steps=steps, batch=_BATCH)

@@ -52,7 +52,7 @@ def compare(job: Job, options) -> dict[str, list]:
         if job.kind == "light":
             source_of = pools.light_learners(folder, taken)
         elif job.kind == "resnet":
-            trained = [folder / job.pool / name for name in taken]
+            trained = [folder / job.pool / name / name for name in taken]
             source_of = pools.real_learners(folder, trained)
         else:
             source_of = pools.real_learners(folder, pools.PRETRAINED)
@@ -90,7 +90,7 @@ def prepare_names(folder: Path) -> None:
 
 def resnets(job: Job, options) -> dict:
     taken = pools.selected(options.folder, job.test, job.by, job.budget)
-    histories = pools.train_resnets(options.folder / job.pool, taken, options.steps)
+    histories = pools.train_resnets(options.folder / job.pool, taken, options.passes)
     return {name: (len(taken[name]), each) for name, each in histories.items()}
 
 
@@ -220,7 +220,7 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=1, help="processes")
     parser.add_argument("--tasks", type=int, default=600)
     parser.add_argument("--urt-episodes", type=int, default=500)
-    parser.add_argument("--steps", type=int, help="for each ResNet")
+    parser.add_argument("--passes", type=int, default=40, help="for each ResNet")
     options = parser.parse_args()
     options.folder.mkdir(exist_ok=True)
     with processes(options.jobs) as pool:
