@@ -36,7 +36,11 @@ def usual_loop(name: str = BACKBONE, device: str = "cpu"):
 
     def embed(paths, workers: int = 0, autocast: bool = False) -> torch.Tensor:
         files = Files(paths, transform)
-        loader = torch.utils.data.DataLoader(files, 32, num_workers=workers)
+        # Python's default, forkserver, would have each worker import torch again.
+        start = "fork" if workers else None
+        loader = torch.utils.data.DataLoader(
+            files, 32, num_workers=workers, multiprocessing_context=start
+        )
         with torch.no_grad(), torch.autocast(device, torch.bfloat16, autocast):
             return torch.cat([model(batch.to(device)).cpu() for batch in loader])
 

@@ -4,9 +4,6 @@ import sys
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
-
-T = TypeVar("T")
 
 _shown = ContextVar("manyway_progress", default=False)
 
@@ -26,7 +23,7 @@ def tell(message: Callable[[], str]) -> None:
         print(message(), file=sys.stderr)
 
 
-def track(
+def track[T](
     steps: Iterable[T],
     description: str,
     total: int,

@@ -40,9 +40,7 @@ def is_limited() -> bool:
 
 def thread_count() -> int:
     """As asked, or else this process's share of the cores."""
-    cores = os.cpu_count() or 1
-    if hasattr(os, "sched_getaffinity"):
-        cores = len(os.sched_getaffinity(0))
+    cores = os.process_cpu_count() or 1
     if given := os.environ.get(VARIABLE):
         if not (given.isdecimal() and int(given)):
             raise ManywayError(f"{VARIABLE} must be a number from 1; got {given!r}.")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from io import StringIO
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from manyway.arrays import blocks
 from manyway.errors import ManywayError, first_line
@@ -17,8 +17,6 @@ from manyway.progress import showing
 if TYPE_CHECKING:
     from torch import Tensor
 
-T = TypeVar("T")
-R = TypeVar("R")
 
 # One worker may wait this long for another's episode. A lost one is noticed at once.
 _PATIENCE = timedelta(days=7)
@@ -41,25 +39,25 @@ class Workers:
     def shard(self) -> slice:
         return slice(self.rank, None, self.count)
 
-    def gather(self, value: T) -> list[T]:
+    def gather[T](self, value: T) -> list[T]:
         """Every worker's value, in order of rank."""
         values = [value] * self.count
         self._call("all_gather_object", values, value)
         return values
 
-    def from_leader(self, make: Callable[[], T]) -> T:
+    def from_leader[T](self, make: Callable[[], T]) -> T:
         values: list[Any] = [make() if self.leads else None]
         self._call("broadcast_object_list", values)
         return values[0]
 
-    def add_up(self, tensor: "Tensor") -> None:
+    def add_up(self, tensor: Tensor) -> None:
         self._call("all_reduce", tensor)
 
-    def follow(self, tensor: "Tensor") -> None:
+    def follow(self, tensor: Tensor) -> None:
         """Overwrite a tensor with the leader's."""
         self._call("broadcast", tensor, 0)
 
-    def share(
+    def share[T, R](
         self,
         items: Sequence[T],
         work: Callable[[Sequence[T]], Iterable[R]],

@@ -28,7 +28,7 @@ class Domain:
     rule: Rule = "uniform"
 
     @classmethod
-    def of(cls, name: str, found: Labelled, rule: Rule = "uniform") -> "Domain":
+    def of(cls, name: str, found: Labelled, rule: Rule = "uniform") -> Domain:
         # A picture listed twice could be drawn as both support and query.
         labelled = dict(zip(found.paths, found.labels, strict=True))
         classes = sorted(set(labelled.values()))

@@ -53,25 +53,25 @@ def _section(
     return "\n  ".join([name + part, *lines])
 
 
-def _suspect(row: "Suspect") -> str:
+def _suspect(row: Suspect) -> str:
     return (
         f"{row.path or row.id}: {row.label} ({row.probability:.1%}), but looks like "
         f"{row.suggested} ({row.suggested_probability:.0%})"
     )
 
 
-def _duplicate(row: "Duplicate") -> str:
+def _duplicate(row: Duplicate) -> str:
     first, second = (f"{one.path or one.id} ({one.label})" for one in row.pictures)
     return f"{first} {'is' if row.identical else 'is nearly'} {second}"
 
 
-def _confusion(row: "Confusion") -> str:
+def _confusion(row: Confusion) -> str:
     mistakes = counted(row.mistakes, "mistake")
     first, second = row.labels
     return f"{first} and {second}: {mistakes}, similarity {row.similarity:.2f}"
 
 
-def _need(row: "Need") -> str:
+def _need(row: Need) -> str:
     facts = [counted(row.images, "picture")]
     if row.distinct < row.images:
         facts.append(f"{row.distinct} distinct")

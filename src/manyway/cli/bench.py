@@ -140,8 +140,8 @@ def bench(
 
 
 def _tested(
-    found: "dict[str, Labelled]", alphabets: list[str], hierarchies: list[str]
-) -> "list[Domain]":
+    found: dict[str, Labelled], alphabets: list[str], hierarchies: list[str]
+) -> list[Domain]:
     from manyway.benchmark.cells import Domain
 
     if not found:

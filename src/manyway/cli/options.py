@@ -74,8 +74,8 @@ def labelled(
     images: list[Path],
     path_column: str | None,
     label_column: str | None,
-    model: "Model | None" = None,
-) -> "Labelled":
+    model: Model | None = None,
+) -> Labelled:
     """With a ``model``, folders are named as its classes are."""
     from manyway.fitting.labels import Names
     from manyway.images.labelled import find_labelled
@@ -87,7 +87,7 @@ def labelled(
 
 def domains(
     given: list[str], path_column: str | None, label_column: str | None
-) -> "dict[str, Labelled]":
+) -> dict[str, Labelled]:
     """Read ``--domain`` options; those of one name are one collection."""
     inputs: dict[str, list[Path]] = {}
     for each in given:
@@ -108,7 +108,7 @@ def domain_name(name: str) -> str:
     return name
 
 
-def open_to_change(path: Path, engine: str = "auto") -> "Model":
+def open_to_change(path: Path, engine: str = "auto") -> Model:
     from manyway.fitting.model import Model
     from manyway.store.model_file import check_destination
 

@@ -61,7 +61,7 @@ def predict(
     )
     unread, first_fault = 0, ""
 
-    def answers(extractor: Extractor) -> "Generator[Identification]":
+    def answers(extractor: Extractor) -> Generator[Identification]:
         nonlocal unread, first_fault
         for answer in identify(opened.contents, extractor, pictures, question):
             if answer.error:
@@ -92,13 +92,13 @@ def predict(
         warn(f"{unread} of {len(pictures)} pictures not read, such as {first_fault}")
 
 
-def _write_jsonl(answers: "Iterable[Identification]") -> None:
+def _write_jsonl(answers: Iterable[Identification]) -> None:
     for answer in answers:
         top = [{"label": label, "probability": chance} for label, chance in answer.top]
         print(json.dumps(asdict(answer) | {"top": top}))
 
 
-def _write_csv(answers: "Iterable[Identification]", top: int) -> None:
+def _write_csv(answers: Iterable[Identification], top: int) -> None:
     header = ["path", "label", "probability", "known", "error"]
     for rank in range(2, top + 1):
         header += [f"label_{rank}", f"probability_{rank}"]
@@ -116,7 +116,7 @@ def _print_csv_row(cells: Iterable[object]) -> None:
 
 
 def _write_table(
-    answers: "Iterable[Identification]", path_width: int, label_width: int
+    answers: Iterable[Identification], path_width: int, label_width: int
 ) -> None:
     print(f"{'path':<{path_width}}  {'label':<{label_width}}  probability  known")
     for answer in answers:

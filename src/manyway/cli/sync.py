@@ -56,7 +56,7 @@ def sync(
     print("Synced")
 
 
-def _show(plan: "Plan") -> None:
+def _show(plan: Plan) -> None:
     added = Counter(label for label, _ in plan.added)
     new, gone = set(plan.new_classes), set(plan.removed_classes)
     lines = [("Rename", f"{old} to {name}") for old, name in plan.renamed.items()]
@@ -82,7 +82,7 @@ def _show(plan: "Plan") -> None:
     sys.stdout.flush()
 
 
-def _agreed(plan: "Plan") -> bool:
+def _agreed(plan: Plan) -> bool:
     pictures = counted(len(plan.removed), "picture")
     classes = counted(len(plan.removed_classes), "class")
     print(

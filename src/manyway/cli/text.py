@@ -45,7 +45,7 @@ def print_table(rows: Sequence[Mapping[str, object]]) -> None:
     columns = [cells for cells in columns if any(cells[1:])]
     widths = [max(map(len, cells)) for cells in columns]
     for line in zip(*columns, strict=True):
-        print("  ".join(map(str.ljust, line, widths)).rstrip())
+        print("  ".join(map(str.ljust, line, widths, strict=False)).rstrip())
 
 
 def say(message: str) -> None:

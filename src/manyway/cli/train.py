@@ -168,7 +168,7 @@ def _domains(
     given: list[str] | None,
     path_column: str | None,
     label_column: str | None,
-) -> "dict[str, Labelled]":
+) -> dict[str, Labelled]:
     from manyway.images.labelled import Labelled
 
     found = options.domains(given or [], path_column, label_column)
@@ -188,7 +188,7 @@ def _domains(
     return found
 
 
-def _report(folder: Path, history: "History") -> None:
+def _report(folder: Path, history: History) -> None:
     line = f"Saved {folder}: {history.step:,} steps in {history.seconds:,.0f} s"
     if history.scores:
         step, best = history.best

@@ -108,7 +108,7 @@ def select_from(
         np.bincount(each, minlength=len(bases)).tolist()
         for each in (owners, owners[chosen], owners[kept])
     ]
-    return ClassSelection(pictures, list(map(Taken, bases, *counts)))
+    return ClassSelection(pictures, list(map(Taken, bases, *counts, strict=False)))
 
 
 def _check_comparison(

@@ -65,7 +65,7 @@ class Enrolment:
                 "TMPDIR to another folder."
             ) from error
 
-    def again(self, learners: Sequence[Learner]) -> "Enrolment":
+    def again(self, learners: Sequence[Learner]) -> Enrolment:
         """The same pictures, with other learners."""
         again = Enrolment(self.sources, learners, self.extractor)
         if again.digests != self.digests:

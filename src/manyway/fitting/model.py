@@ -47,7 +47,7 @@ class Model:
         path: str | os.PathLike[str],
         engine: str = "auto",
         modules: Iterable[Any] = (),
-    ) -> "Model":
+    ) -> Model:
         file = ModelFile.open(Path(path))
         file = file.run_by(with_modules(file.contents.learners, modules))
         return cls(file.contents, Extractor(engine), file)

@@ -65,5 +65,5 @@ class Outcomes:
 def calibration_error(confidence: ArrayLike, right: ArrayLike) -> float:
     """The gap between confidence and accuracy, averaged over equal bins."""
     gaps = np.subtract(confidence, right, dtype=float)
-    totals = np.histogram(confidence, BINS, (0, 1), weights=gaps)[0]
+    totals = np.histogram(np.asarray(confidence, float), BINS, (0, 1), weights=gaps)[0]
     return float(abs(totals).sum() / len(gaps))

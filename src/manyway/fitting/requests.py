@@ -21,7 +21,7 @@ class Request:
     file: str | None = None
 
     @classmethod
-    def parse(cls, text: str) -> "Request":
+    def parse(cls, text: str) -> Request:
         name, _, rest = str(text).partition(":")
         pairs = [
             each.partition("=") for each in re.split(r",(?=\s*\w+=)", rest) if each

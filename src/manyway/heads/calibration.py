@@ -33,16 +33,14 @@ class HeldOut:
     stranger_cues: Floats
 
     @classmethod
-    def of(
-        cls, state: ScoringState, parts: Sequence[Floats], labels: Ints
-    ) -> "HeldOut":
+    def of(cls, state: ScoringState, parts: Sequence[Floats], labels: Ints) -> HeldOut:
         """From each root term's unweighted scores."""
         root = state.combine(parts)
         known, strange = (cues(parts, state.gain, root, a) for a in (None, labels))
         return cls(labels, root, known, strange)
 
     @classmethod
-    def join(cls, folds: Sequence["HeldOut"]) -> "HeldOut":
+    def join(cls, folds: Sequence[HeldOut]) -> HeldOut:
         columns = ([getattr(f, each.name) for f in folds] for each in fields(cls))
         return cls(*map(np.concatenate, columns))
 
@@ -62,7 +60,7 @@ class Fitted:
     state: ScoringState
     held_out: HeldOut | None = None
     # The part of it that might answer easy pictures alone.
-    first_stage: "Fitted | None" = None
+    first_stage: Fitted | None = None
 
 
 def calibrate(fitted: Fitted, task: Task) -> Fitted:

@@ -69,7 +69,7 @@ def shortlist(probabilities: Floats, coverage: float, least: float | None) -> In
     if least is None:
         order = np.argsort(-probabilities, kind="stable")
         return order[: np.searchsorted(probabilities[order].cumsum(), coverage) + 1]
-    chosen: Bools = probabilities >= min(least, probabilities.max())
+    chosen: Bools = probabilities >= min(least, float(probabilities.max()))
     classes = np.flatnonzero(chosen)
     return classes[np.argsort(-probabilities[classes], kind="stable")]
 

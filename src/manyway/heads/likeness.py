@@ -30,7 +30,7 @@ class Likeness:
     room: Floats
 
     @classmethod
-    def of(cls, task: Task) -> "Likeness":
+    def of(cls, task: Task) -> Likeness:
         random, count = np.random.default_rng(0), len(task.labels)
         sketch = np.zeros((count, _SKETCH_WIDTH), np.float32)
         for view in task.source.views:

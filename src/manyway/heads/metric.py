@@ -40,7 +40,7 @@ class Metric:
 
         With a ``rank``, all but that many directions share one scale.
         """
-        scales, strength = self._scales(shrinkage, self.spread.sum())
+        scales, strength = self._scales(shrinkage, float(self.spread.sum()))
         basis = self.basis
         if rank is not None and rank < len(scales):
             rest = self.spread[:-rank].sum() / (self.view.width - rank)
@@ -155,7 +155,7 @@ def decompose(
 
 def _is_real(spread: Floats) -> Bools:
     """Which eigenvalues are more than rounding."""
-    return spread > max(_NO_SCATTER, 2e-6 * spread.max(initial=0))
+    return spread > max(_NO_SCATTER, 2e-6 * float(spread.max(initial=0)))
 
 
 def scatter_rows(residuals: Floats, groups: Ints, left: Ints) -> Floats:

@@ -53,7 +53,7 @@ class Contest:
     @classmethod
     def draw(
         cls, task: Task, folds: Sequence[Ints], random: np.random.Generator
-    ) -> "Contest":
+    ) -> Contest:
         entrants = []
         for fold in folds:
             turn = random.random(task.classes)

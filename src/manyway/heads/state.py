@@ -33,7 +33,7 @@ class Projection:
     normalises: bool = True
 
     @classmethod
-    def centring(cls, centre: Floats) -> "Projection":
+    def centring(cls, centre: Floats) -> Projection:
         basis = np.zeros((len(centre), 0), np.float32)
         return cls(centre=centre, basis=basis, stretch=basis[0])
 
@@ -92,7 +92,7 @@ class ScoringState:
     remark: str = ""
 
     @classmethod
-    def plain(cls, terms: Sequence[Term]) -> "ScoringState":
+    def plain(cls, terms: Sequence[Term]) -> ScoringState:
         """These terms, with no gain, bias or branch."""
         ones = np.ones(len(terms[0].means), np.float32)
         return cls(terms=tuple(terms), gain=ones, bias=0 * ones)
@@ -107,12 +107,12 @@ class ScoringState:
         """The learners that scoring needs; any other is silenced."""
         return {term.view.learner for term in self.all_terms()}
 
-    def only(self, learner: str) -> "ScoringState":
+    def only(self, learner: str) -> ScoringState:
         """What one learner's root terms say alone."""
         terms = tuple(t for t in self.terms if t.view.learner == learner and t.weight)
         return ScoringState(terms=terms, gain=self.gain, bias=self.bias)
 
-    def first_stage(self, shortcut: Shortcut) -> "ScoringState":
+    def first_stage(self, shortcut: Shortcut) -> ScoringState:
         own = Confidence(
             temperature=shortcut.temperature, cue_weights=shortcut.cue_weights
         )

@@ -49,7 +49,7 @@ def weigh(scores: Floats, penalty: Floats) -> tuple[Floats, float]:
         losses, shares = losses_and_shares(logits.reshape(scores.shape[1:]))
         pull = penalty @ weights
         slope = np.einsum("kn,n->k", margins, shares.ravel())
-        return losses.sum(dtype=np.float64) + weights @ pull, slope + 2 * pull
+        return float(losses.sum(dtype=np.float64) + weights @ pull), slope + 2 * pull
 
     found = minimize(
         objective,

@@ -80,7 +80,7 @@ def looks_like_picture(start: bytes) -> bool:
 def orientation(image: Image.Image) -> int:
     try:
         return int(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except (SyntaxError, struct.error, TypeError, ValueError):
+    except SyntaxError, struct.error, TypeError, ValueError:
         # Viewers show a picture whose EXIF block is damaged.
         return 1
 

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice
+from itertools import batched, chain, islice
 
 from manyway.arrays import Floats
 from manyway.errors import PictureError
@@ -54,7 +54,7 @@ class Extractor:
         self._engines: dict[str, Engine] = {}
         self._opening = threading.Lock()
 
-    def __reduce__(self) -> tuple[type["Extractor"], tuple[str]]:
+    def __reduce__(self) -> tuple[type[Extractor], tuple[str]]:
         return Extractor, (self.choice,)
 
     def keep_only(self, learners: Iterable[Learner]) -> None:
@@ -89,7 +89,7 @@ class Extractor:
             works = (
                 self._look_up(each, job, cache) for each in chain(first, remaining)
             )
-            batches = iter(lambda: list(islice(works, self.runtime.batch_size)), [])
+            batches = map(list, batched(works, self.runtime.batch_size, strict=False))
             with closing(self._computed(batches, job, alone=len(first) < 2)) as done:
                 for batch in done:
                     yield from [_finish(work, job, cache) for work in batch]

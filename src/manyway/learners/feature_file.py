@@ -23,7 +23,7 @@ class FeatureFile:
     features: Floats
 
     @classmethod
-    def read(cls, path: Path) -> "FeatureFile":
+    def read(cls, path: Path) -> FeatureFile:
         try:
             with path.open("rb") as file:
                 arrays = np.lib.npyio.NpzFile(file)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from manyway.errors import LearnerError
 from manyway.learners import file_cache
@@ -43,7 +43,7 @@ class Backbone:
         Quantise it. It then runs only on OpenVINO, and cannot be trained or exported.
     """
 
-    source: "str | os.PathLike[str] | Module | Learner"
+    source: Weights
     size: int | None = None
     mean: tuple[float, float, float] | None = None
     std: tuple[float, float, float] | None = None
@@ -64,8 +64,9 @@ class Backbone:
         return learner
 
 
-BackboneLike: TypeAlias = "str | os.PathLike[str] | Module | Backbone | Learner"
-Pool: TypeAlias = "BackboneLike | Iterable[BackboneLike] | None"
+type Weights = str | os.PathLike[str] | Module | Learner
+type BackboneLike = Weights | Backbone
+type Pool = BackboneLike | Iterable[BackboneLike] | None
 
 
 def as_backbones(pool: Pool) -> list[Backbone]:

@@ -87,7 +87,7 @@ def _cover(base: Floats, novel: Floats, budget: int) -> Ints:
     novel, repeats = np.unique(novel, axis=0, return_counts=True)
     firsts = np.sort(np.unique(base, axis=0, return_index=True)[1])
     costs = (1 - base[firsts] @ novel.T) * repeats
-    rows = np.unique(costs.argmin(axis=0))
+    rows: Ints = np.unique(costs.argmin(axis=0))
     if len(rows) > budget:
         rows = select_within(costs, budget).rows
     # A fractional optimum has more rows than the budget, so shed the least missed.

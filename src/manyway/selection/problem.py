@@ -23,7 +23,7 @@ class Problem:
         """The objective if each row were the only one."""
         return self.costs.sum(axis=1) + self.prices
 
-    def among(self, rows: Ints) -> "Problem":
+    def among(self, rows: Ints) -> Problem:
         return Problem(self.costs[rows], self.prices[rows], self.budget)
 
     def objective(self, shares: Floats) -> float:

@@ -137,12 +137,11 @@ def _iterate(problem: Problem, settings: Settings) -> tuple[Floats, bool]:
             savings = scaled.savings(admm.bids)
             gains = savings.sum(axis=1)
             lower = max(lower, scaled.lower_bound(admm.bids, gains))
-            converged = upper - lower <= settings.gap * abs(
-                upper + lowest.sum() / scale
-            )
+            whole = float(upper + lowest.sum() / scale)
+            converged = upper - lower <= settings.gap * abs(whole)
             admm.renew_rows(savings, gains)
         else:
             converged = residual < settings.tolerance
         if converged:
             break
-    return heights, bool(converged)
+    return heights, converged

@@ -18,7 +18,7 @@ class Transfer:
     divergences: Floats  # μ: (learners, learners)
 
     @classmethod
-    def measure(cls, batches: Iterable[tuple[Floats, Ints]]) -> "Transfer":
+    def measure(cls, batches: Iterable[tuple[Floats, Ints]]) -> Transfer:
         """From logits (learners, pictures, classes) and labels, a batch at a time."""
         costs, losses, products = [], [], []
         for logits, labels in batches:

@@ -19,7 +19,7 @@ class Findings:
     confused: list[Confusion] = field(default_factory=list)
     needs_photos: list[Need] = field(default_factory=list)
 
-    def still_open(self, snapshot: Snapshot) -> "Findings":
+    def still_open(self, snapshot: Snapshot) -> Findings:
         """Less the rows whose pictures or classes have been changed since."""
         shots = snapshot.contents.shots
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from PIL import Image
 
@@ -14,8 +14,6 @@ from manyway.fitting.model import Model
 from manyway.learners.extractor import Extractor
 from manyway.server.snapshot import Snapshot
 from manyway.store.contents import Contents
-
-T = TypeVar("T")
 
 # Seconds that requests wait for another process's change to be read. A large model
 # takes longer, and the old one answers meanwhile.
@@ -49,7 +47,7 @@ class Served:
             await asyncio.shield(self._reloading)
         return self._snapshot
 
-    async def change(self, make: Callable[[Model, Snapshot], T]) -> T:
+    async def change[T](self, make: Callable[[Model, Snapshot], T]) -> T:
         """Return once the change is on disk. If it fails, nothing of it is kept."""
 
         def make_and_save() -> T:
@@ -71,7 +69,7 @@ class Served:
             await asyncio.sleep(1)
             await self.current()
 
-    def _in_turn(self, work: Callable[[], T]) -> asyncio.Future[T]:
+    def _in_turn[T](self, work: Callable[[], T]) -> asyncio.Future[T]:
         job = asyncio.wrap_future(self._writer.submit(work))
         self._jobs.add(job)
         job.add_done_callback(self._jobs.remove)

@@ -17,7 +17,7 @@ def connect(path: Path, mode: str) -> sqlite3.Connection:
         uri=True,
         check_same_thread=False,
         isolation_level=None,
-        # From Python 3.12, threads that share a cached statement mix up its rows.
+        # Threads that share a cached statement mix up its rows.
         cached_statements=0,
     )
     database.execute("PRAGMA trusted_schema = OFF")

@@ -31,18 +31,18 @@ class ModelFile:
     version: Version
 
     @classmethod
-    def open(cls, path: Path) -> "ModelFile":
+    def open(cls, path: Path) -> ModelFile:
         reader = Reader(path)
         return cls(reader.path, *reader.contents())
 
     @classmethod
-    def create(cls, path: Path, contents: Contents) -> "ModelFile":
+    def create(cls, path: Path, contents: Contents) -> ModelFile:
         """Write a model of a new lineage. Call it while ``writing``."""
         version = Version(secrets.token_hex(), secrets.token_hex())
         write_whole(contents, path, version)
         return cls(path.resolve(), contents, version)
 
-    def latest(self) -> "ModelFile | None":
+    def latest(self) -> ModelFile | None:
         """The file as it now is; None if it is gone, or is now another model."""
         if not (self.path.exists() and self.path.stat().st_size):
             return None
@@ -54,13 +54,13 @@ class ModelFile:
             return self
         return ModelFile(reader.path, *reader.contents())
 
-    def run_by(self, learners: Iterable[Learner]) -> "ModelFile":
+    def run_by(self, learners: Iterable[Learner]) -> ModelFile:
         """With these in place of the stored learners of the same specification."""
         given = {learner.spec: learner for learner in learners}
         swapped = [given.get(each.spec, each) for each in self.contents.learners]
         return replace(self, contents=replace(self.contents, learners=swapped))
 
-    def commit(self, contents: Contents, erase: bool) -> "ModelFile":
+    def commit(self, contents: Contents, erase: bool) -> ModelFile:
         """Store changed contents. Call it on ``latest()``, while ``writing``.
 
         SQLite leaves stray copies of rows as it moves them about, so only a new file

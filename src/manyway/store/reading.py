@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -23,8 +23,6 @@ from manyway.store.contents import Contents, Enrolled, Findings, Picture, Recipe
 from manyway.store.locking import locked
 from manyway.store.schema import FORMAT, METHOD, TABLES, unsealed
 from manyway.store.shelf import Key, Shelf
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -83,7 +81,7 @@ class Reader:
         if {sql for (sql,) in found} != set(TABLES):
             raise ValueError("its tables are not a model's")
 
-    def _reading(self, read: Callable[[], T]) -> T:
+    def _reading[T](self, read: Callable[[], T]) -> T:
         with self._blaming():
             try:
                 return read()

@@ -41,7 +41,7 @@ class Shelf:
             )
         return found
 
-    def __add__(self, other: "Shelf") -> "Shelf":
+    def __add__(self, other: Shelf) -> Shelf:
         layers = {id(layer): layer for layer in self._layers + other._layers}
         return Shelf(*layers.values())
 

@@ -27,7 +27,7 @@ class Hardware:
     @classmethod
     def choose(
         cls, engine: str = "auto", precision: Precision = "auto", tolerated: bool = True
-    ) -> "Hardware":
+    ) -> Hardware:
         """``tolerated`` says whether the backbone bears half precision."""
         device = choose_runtime(engine).device
         if precision != "auto":

@@ -151,6 +151,6 @@ def _finished(folder: Path, run: str) -> History | None:
         record = json.loads((folder / _RECORD).read_bytes())
         if record.pop("run") == run:
             return History(**record)
-    except (OSError, ValueError, KeyError):
+    except OSError, ValueError, KeyError:
         pass
     raise ManywayError(f"{folder}: already holds another learner. Name a new folder.")

@@ -1,6 +1,5 @@
 """Turning a learner's graph into an int8 one, with NNCF."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import redirect_stdout
 from io import StringIO
@@ -14,6 +13,7 @@ from sklearn.datasets import load_sample_images
 
 from manyway.images.decode import square_pixels
 from manyway.learners.engines.graphs import read_graph, write_graph
+from manyway.learners.hush import quietly
 
 _PICTURES = 24
 
@@ -23,7 +23,7 @@ def quantise(graph: bytes, size: int) -> bytes:
     samples = [square_pixels(each, size)[None] for each in _calibration_pictures()]
     model = read_graph(graph)
     nncf.disable_logging()
-    with warnings.catch_warnings(action="ignore"), redirect_stdout(StringIO()):
+    with quietly(), redirect_stdout(StringIO()):
         model = nncf.quantize(
             model,
             nncf.Dataset(samples),

@@ -1,4 +1,4 @@
-from typing import Generic, Literal, TypeVar
+from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
@@ -10,10 +10,8 @@ from manyway.server.routes.shared import Current, Limit, Offset
 
 router = APIRouter(prefix="/audit", tags=["Audit"])
 
-Row = TypeVar("Row")
 
-
-class Rows(BaseModel, Generic[Row]):
+class Rows[Row](BaseModel):
     total: int
     rows: list[Row]
 

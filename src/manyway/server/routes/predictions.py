@@ -60,7 +60,7 @@ async def classify_pictures(
     found = await request.app.state.batcher.answer([f.file for f in files], question)
     if all(each.error for each in found):
         raise PictureError(f"{files[0].filename}: {found[0].error}")
-    return list(map(_answer, found, files))
+    return list(map(_answer, found, files, strict=True))
 
 
 def _answer(found: Identification, upload: UploadFile) -> Answer:
