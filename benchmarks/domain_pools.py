@@ -31,17 +31,19 @@ BASE = {
     "omniglot": (0.24, 0.2),
 }
 UNSEEN = ["grocery", "caltech"]
+# Small and in int8, since each must embed 29,000 pictures.
 PRETRAINED = [
-    *DEFAULT_POOL,
-    "vit_small_patch16_224.dino",
-    "resnet18.a1_in1k",
-    "resnet50.a1_in1k",
+    f"{DEFAULT_POOL[0]}@112:int8",
+    DEFAULT_POOL[1],
+    "vit_small_patch16_224.dino@112:int8",
+    "resnet18.a1_in1k@112",
 ]
 # Under the light learners and the centroids. DINOv2 leaves two domains no errors.
 FROZEN = DEFAULT_POOL[1]
 # Pictures of each test class that select base classes, and are in no task.
 RESERVED = 2
-_BATCH, _LIGHT_PASSES, _LIGHT_WIDTH = 128, 15, 256
+_LIGHT_BATCH, _LIGHT_PASSES, _LIGHT_WIDTH = 128, 15, 256
+_RESNET_BATCH = 32
 
 
 @dataclass(frozen=True)
@@ -146,7 +148,8 @@ def light_learners(folder: Path, taken):
             torch.nn.ReLU(),
             torch.nn.Linear(_LIGHT_WIDTH, _LIGHT_WIDTH),
         )
-        settings = _settings(members, _LIGHT_PASSES)
+        steps = _steps(members, _LIGHT_PASSES, _LIGHT_BATCH)
+        settings = DomainTraining(steps=steps, batch=_LIGHT_BATCH)
         train_domain(
             network, lambda rows, _, n=network, x=frozen: n(x[rows]), members, settings
         )
@@ -184,11 +187,12 @@ def train_resnets(output: Path, taken, passes: int):
         domain, rows = collections().base[name], np.concatenate(members)
         labels = [domain.classes[at] for at in domain.labels[rows]]
         found = {name: Labelled([domain.paths[row] for row in rows], labels)}
-        settings = _settings(members, passes)
+        steps = _steps(members, passes, _RESNET_BATCH)
+        settings = DomainTraining(steps=steps, restart=steps, batch=_RESNET_BATCH)
+        # In a folder apart, since each domain has its own number of steps.
         histories |= run_domains(found, settings, output / name, 84)
     return histories
 
 
-def _settings(members, passes: int) -> DomainTraining:
-    steps = -(-passes * sum(map(len, members)) // _BATCH)
-    return DomainTraining(steps=steps, batch=_BATCH)
+def _steps(members, passes: int, batch: int) -> int:
+    return -(-passes * sum(map(len, members)) // batch)

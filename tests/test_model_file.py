@@ -55,7 +55,8 @@ def test_every_released_format_opens_whole(version, tmp_path):
         probabilities = model.predict_proba(
             [folder / name for name in expected["queries"]]
         )
-        np.testing.assert_allclose(probabilities, expected["probabilities"], atol=0.01)
+        # Recorded in f32; a processor with bf16 moves them by about 0.01.
+        np.testing.assert_allclose(probabilities, expected["probabilities"], atol=0.025)
         shelved = read_model(path).shelved()
         thumbnails = [content for (_, kind), content in shelved if kind == THUMBNAIL]
         assert len(thumbnails) == expected["pictures"]

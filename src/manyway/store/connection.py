@@ -13,7 +13,7 @@ _PATIENCE = 600
 def connect(path: Path, mode: str) -> sqlite3.Connection:
     database = sqlite3.connect(
         f"{path.as_uri()}?mode={mode}",
-        _PATIENCE,
+        timeout=_PATIENCE,
         uri=True,
         check_same_thread=False,
         isolation_level=None,
