@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import threading
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -22,9 +23,11 @@ from manyway.fitting import presets, race
 from manyway.fitting.methods import method_named
 from manyway.fitting.settling import settle
 from manyway.heads.confidence import Shortcut
+from manyway.learners.engines.graphs import read_graph
 from manyway.learners.engines.on_openvino import OpenVinoEngine
 from manyway.learners.engines.on_torch import TorchEngine
 from manyway.learners.pool import DEFAULT_POOL, Backbone, as_backbones
+from manyway.learners.spec import GRAPH_ASSET
 
 
 def test_the_cheap_learner_answers_what_it_is_sure_of():
@@ -143,6 +146,17 @@ def test_int8_is_saved_whole_and_refused_where_it_cannot_go(
     monkeypatch.setattr("manyway.learners.building.fetch_weights", None)
     loaded = manyway.load(tmp_path / "m.mw", engine="torch")
     assert loaded.predict_proba(glyphs / "query") == pytest.approx(expected, abs=1e-5)
+
+
+def test_int8_spares_the_second_layer_of_each_mlp():
+    (backbone,) = as_backbones(f"{DEFAULT_POOL[0]}@56:3:int8")
+    shapes = Counter(
+        tuple(op.output(0).shape)
+        for op in read_graph(backbone.learner.assets[GRAPH_ASSET]).get_ops()
+        if op.get_type_name() == "Constant" and op.data.dtype == np.int8
+    )
+    layers = {(1152, 384): 3, (384, 384): 3, (1536, 384): 3, (384, 1536): 0}
+    assert {shape: shapes[shape] for shape in layers} == layers
 
 
 def test_the_fast_preset_fits_and_refits(glyphs):

@@ -69,6 +69,33 @@ def test_chunked_gradients_equal_the_full_batchs(name, loss, few):
     assert (gradient(7) - whole).abs().max() < 1e-10
 
 
+def test_mixed_precision_follows_the_f32_gradient(few):
+    def gradient(precision):
+        hardware = Hardware.choose("openvino", precision)
+        trainee = Trainee(learner(SHALLOW), hardware)
+        pixels = Pixels(few[0], trainee.network.size, hardware)
+        objective = Objective(Tuning(loss="prototypes"))
+        course = literal_course(trainee, pixels, few[1], objective, 0)
+        course.loss(0, np.random.default_rng(1)).backward()
+        return trainee.trained.blocks[0].mlp.fc1.weight.grad.reshape(1, -1)
+
+    assert 0.95 < cosines(gradient("bf16"), gradient("f32"))[0] < 0.999999
+
+
+@pytest.mark.parametrize(
+    ("processor", "expected"),
+    [
+        ({"cpu_name": "Intel Xeon", "avx512_bf16": True, "amx_bf16": True}, True),
+        ({"cpu_name": "Intel Xeon", "avx512_bf16": True, "amx_bf16": False}, False),
+        ({"cpu_name": "AMD EPYC", "avx512_bf16": True, "amx_bf16": False}, True),
+        ({"cpu_name": "Apple M2"}, False),
+    ],
+)
+def test_training_takes_bf16_only_where_it_is_faster(processor, expected, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: processor)
+    assert Hardware.choose("openvino").bf16 == expected
+
+
 @pytest.mark.parametrize("style", ["literal,steps=1", "quick,epochs=1"])
 @pytest.mark.parametrize("method", ["few-shot-baseline", "pmf"])
 def test_at_rate_zero_the_baselines_are_protonet(method, style, thirty, hundred):
