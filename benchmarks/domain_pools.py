@@ -35,7 +35,6 @@ UNSEEN = ["grocery", "caltech"]
 PRETRAINED = [
     f"{DEFAULT_POOL[0]}@112:int8",
     DEFAULT_POOL[1],
-    "vit_small_patch16_224.dino@112:int8",
     "resnet18.a1_in1k@112",
 ]
 # Under the light learners and the centroids. DINOv2 leaves two domains no errors.

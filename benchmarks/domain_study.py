@@ -220,7 +220,7 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=1, help="processes")
     parser.add_argument("--tasks", type=int, default=600)
     parser.add_argument("--urt-episodes", type=int, default=500)
-    parser.add_argument("--passes", type=int, default=6, help="for each ResNet")
+    parser.add_argument("--passes", type=int, default=3, help="for each ResNet")
     options = parser.parse_args()
     options.folder.mkdir(exist_ok=True)
     with processes(options.jobs) as pool:

@@ -14,7 +14,7 @@ from manyway.heads.prototypes import euclidean_state, prototype_state, zscored_s
 from manyway.heads.simpleshot import simpleshot_state
 from manyway.hierarchy import first_neighbour_levels, tree_distances
 from manyway.training import losses
-from manyway.training.augment import augment, draw_changes
+from manyway.training.augment import augment, draw_changes, nudge
 from manyway.training.meta import rate_at
 from manyway.training.objective import Objective
 from manyway.training.settings import Tuning
@@ -168,6 +168,14 @@ def test_augmentation_does_each_thing_as_stated():
     many = picture.expand(5, -1, -1, -1)
     changes = draw_changes(5, np.random.default_rng(1))
     assert close(augment(many, changes)[3:], augment(many[3:], changes[3:]))
+
+
+def test_a_nudge_moves_a_picture_and_adds_no_border():
+    pictures = torch.ones(20, 3, 16, 16)
+    pictures[..., 8, 8] = 0
+    moved = nudge(pictures, np.random.default_rng(0))
+    dots = (moved[:, 0] == 0).nonzero()[:, 1:]
+    assert len(dots) == 20 and (dots.min(), dots.max()) == (6, 10)
 
 
 def test_the_rate_warms_up_then_decays():

@@ -12,12 +12,16 @@ from support import SHALLOW, SMALL, by_class, pictures_and_labels, torchrun
 
 import manyway
 from manyway.images.labelled import find_labelled
+from manyway.learners.building import untrained
+from manyway.learners.network import probe_pixels
 from manyway.learners.pool import as_backbones
 from manyway.training import meta, pixels
 from manyway.training.checkpoint import Checkpoint
+from manyway.training.hardware import Hardware
 from manyway.training.loop import Course, train
 from manyway.training.runs import run_domains, run_meta
 from manyway.training.settings import DomainTraining, MetaTraining
+from manyway.training.trainee import Trainee
 
 QUICK = MetaTraining(shots=2, queries=3, epochs=3, episodes=3, rate=1e-3)
 
@@ -139,6 +143,13 @@ def test_domain_training_reads_only_what_is_listed(glyphs, tmp_path, monkeypatch
     monkeypatch.setattr(pixels, "read", lambda path: seen.add(path) or read(path))
     dict(run_domains({"a": listed}, DomainTraining(steps=2, batch=4), tmp_path, 40))
     assert seen == set(listed.paths)
+
+
+def test_every_layer_of_a_fresh_resnet_learns_from_the_first_step():
+    trainee = Trainee(untrained("resnet18", 40, 0), Hardware())
+    trainee.trained.train()
+    trainee.embed(torch.from_numpy(probe_pixels(40)))[:, ::2].sum().backward()
+    assert all(each.grad.any() for each in trainee.trained.parameters())
 
 
 def test_domain_learners_from_a_table_serve_every_pool(cli, glyphs, tmp_path):

@@ -73,10 +73,11 @@ def cut_short(learner: Learner, depth: int | None) -> Learner:
 
 
 def untrained(architecture: str, size: int, seed: int) -> Learner:
-    """A timm network with fresh weights, and no classifier."""
+    """A timm ResNet with fresh weights, and no classifier."""
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        model = timm.create_model(architecture, num_classes=0)
+        # timm would start each block silent, which stalls a short run near chance.
+        model = timm.create_model(architecture, num_classes=0, zero_init_last=False)
     weights = _weights_of(model)
     config = model.pretrained_cfg
     spec = _outline(architecture, "folder", _hash(weights), config, size, None, None)

@@ -1,4 +1,4 @@
-"""P>M>F's augmentation, on normalised pictures."""
+"""Augmenting normalised pictures: as P>M>F does, and more gently."""
 
 import numpy as np
 import torch
@@ -25,14 +25,23 @@ def augment(pictures: Tensor, changes: Floats) -> Tensor:
     pictures = grey + (pictures - grey) * (2 * saturation)
     level = pictures.mean((1, 2, 3), keepdim=True)
     pictures = level + (pictures - level) * (contrast + 0.5)
-    return _shifted(pictures, drawn[4:])
+    return _shifted(pictures, drawn[4:], "constant")
 
 
-def _shifted(pictures: Tensor, amounts: Tensor) -> Tensor:
+def nudge(pictures: Tensor, random: np.random.Generator) -> Tensor:
+    """Shift alone, repeating the edges.
+
+    Flips, colour changes and grey borders hold back a network that starts from nothing.
+    """
+    amounts = torch.from_numpy(random.random((2, len(pictures)), np.float32))
+    return _shifted(pictures, amounts.to(pictures.device), "replicate")
+
+
+def _shifted(pictures: Tensor, amounts: Tensor, border: str) -> Tensor:
     count, _, _, size = pictures.shape
     reach = size // 8
     steps = torch.arange(size, device=pictures.device)
     rows, columns = (amounts * (2 * reach + 1)).long()[..., None] + steps
     each = torch.arange(count, device=pictures.device)[:, None, None]
-    padded = functional.pad(pictures, [reach] * 4)
+    padded = functional.pad(pictures, [reach] * 4, border)
     return padded[each, :, rows[:, :, None], columns[:, None, :]].permute(0, 3, 1, 2)

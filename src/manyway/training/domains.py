@@ -9,7 +9,7 @@ from torch.nn.functional import cross_entropy, normalize
 
 from manyway.arrays import Ints, blocks
 from manyway.heads.prototypes import SCALE
-from manyway.training.augment import CHANCE, augment, draw_changes
+from manyway.training.augment import nudge
 from manyway.training.checkpoint import Checkpoint
 from manyway.training.loop import Course, History, cosine, train
 from manyway.training.pixels import Pixels
@@ -41,9 +41,7 @@ class CosineHead(nn.Module):
 def picture_encoder(trainee: Trainee, pixels: Pixels) -> Encode:
     def encode(rows: Ints, random: np.random.Generator | None) -> Tensor:
         pictures = trainee.normalise(pixels[rows])
-        if random and random.random() < CHANCE:
-            pictures = augment(pictures, draw_changes(len(rows), random))
-        return trainee.top(pictures)
+        return trainee.top(nudge(pictures, random) if random else pictures)
 
     return encode
 
