@@ -37,7 +37,7 @@ TUNED = {
     "SHA-triplet": "sha-triplet:",
 }
 # Episodes at each number of ways.
-EPISODES = {5: 4, 40: 2, 160: 1}
+EPISODES = {5: 4, 40: 2}
 SHOTS = (1, 5)
 
 
