@@ -31,9 +31,9 @@ BASE = {
     "omniglot": (0.24, 0.2),
 }
 UNSEEN = ["grocery", "caltech"]
-# Small and in int8, since each must embed 29,000 pictures.
+# Small, since each must embed 29,000 pictures.
 PRETRAINED = [
-    f"{DEFAULT_POOL[0]}@112:int8",
+    f"{DEFAULT_POOL[0]}@112",
     DEFAULT_POOL[1],
     "resnet18.a1_in1k@112",
 ]
@@ -178,6 +178,10 @@ def real_learners(folder: Path, names):
         return ArraySource(arrays, views)
 
     return source
+
+
+def resnet_folders(output: Path, taken) -> list[Path]:
+    return [output / name / name for name in taken]
 
 
 def train_resnets(output: Path, taken, passes: int):

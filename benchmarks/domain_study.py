@@ -52,7 +52,7 @@ def compare(job: Job, options) -> dict[str, list]:
         if job.kind == "light":
             source_of = pools.light_learners(folder, taken)
         elif job.kind == "resnet":
-            trained = [folder / job.pool / name / name for name in taken]
+            trained = pools.resnet_folders(folder / job.pool, taken)
             source_of = pools.real_learners(folder, trained)
         else:
             source_of = pools.real_learners(folder, pools.PRETRAINED)
@@ -193,13 +193,19 @@ def run_resnets(pool, options):
     whole = [Job("resnet", test) for test in RESNET_TESTS]
     parts = [Job("resnet", test, "centroid", BUDGETS[1]) for test in RESNET_TESTS]
     header("ResNets", "Classes", "Steps", "Seconds")
-    # Every step costs the same; seconds compare only with --jobs 1.
+    # Every step costs the same; seconds compare only if each job has a core.
     runs = {job: pool.submit(resnets, job, options) for job in [whole[0], *parts]}
     for job, run in runs.items():
         trained = run.result()
         classes = ", ".join(f"{name} {count}" for name, (count, _) in trained.items())
         steps, seconds = np.sum([(h.step, h.seconds) for _, h in trained.values()], 0)
         row(job.pool, classes, round(steps), round(seconds))
+    # Two comparisons share these learners, and would both embed their base pictures.
+    for each in [
+        pool.submit(prepare_features, options.folder, learner, RESNET_TESTS)
+        for learner in pools.resnet_folders(options.folder / "all", pools.BASE)
+    ]:
+        each.result()
     jobs = whole + parts
     found = compare_all(jobs, pool, options)
     show_methods("ResNets", {f"{job.test}, {job.by}": found[job] for job in jobs})
@@ -220,7 +226,7 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=1, help="processes")
     parser.add_argument("--tasks", type=int, default=600)
     parser.add_argument("--urt-episodes", type=int, default=500)
-    parser.add_argument("--passes", type=int, default=3, help="for each ResNet")
+    parser.add_argument("--passes", type=int, default=4, help="for each ResNet")
     options = parser.parse_args()
     options.folder.mkdir(exist_ok=True)
     with processes(options.jobs) as pool:
