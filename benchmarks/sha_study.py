@@ -37,7 +37,7 @@ TUNED = {
     "SHA-triplet": "sha-triplet:",
 }
 # Episodes at each number of ways.
-EPISODES = {5: 4, 40: 2}
+EPISODES = {5: 6, 40: 3, 160: 1}
 SHOTS = (1, 5)
 
 

@@ -21,10 +21,11 @@ def main() -> None:
     parser.add_argument("--shots", type=int, default=5)
     parser.add_argument("--queries", type=int, default=5)
     parser.add_argument("--episodes", type=int, default=2)
+    parser.add_argument("--quick", default="sha-cpcc")
     parser.add_argument("--literal", default="sha-cpcc:tuning=literal", help="or none")
     options = parser.parse_args()
 
-    methods = {"Frozen": "protonet", "Quick": "sha-cpcc", "Literal": options.literal}
+    methods = {"Frozen": "protonet", "Quick": options.quick, "Literal": options.literal}
     methods = {name: each for name, each in methods.items() if each != "none"}
     bench = Bench(
         methods=[*methods.values()],
