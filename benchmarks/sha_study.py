@@ -67,7 +67,7 @@ def meta_train(options, ways: int):
 
 
 def bench(folder: Path, tested: Labelled, learner, methods, shapes):
-    domain = Domain.of("test", tested)
+    domain = Domain.of("Test classes", tested)
     return Bench(
         methods=methods,
         pools={"": [str(learner)]},

@@ -15,6 +15,7 @@ from manyway.training.hardware import Hardware
 from manyway.training.loop import train
 from manyway.training.objective import Objective
 from manyway.training.pixels import Pixels
+from manyway.training.quick import sure_gain
 from manyway.training.settings import Tuning
 from manyway.training.trainee import Trainee
 from manyway.training.tuning import fine_tune, literal_course
@@ -134,6 +135,14 @@ def test_held_out_pictures_give_no_gradient(few, spare):
     original = weights(few[0])
     assert weights(swapped(4)).equal(original)
     assert not weights(swapped(5)).equal(original)
+
+
+def test_a_gain_within_its_error_does_not_count():
+    before = torch.full((4,), 2.0)
+    assert sure_gain(before, before) == 0
+    assert sure_gain(before, before - 0.1) == pytest.approx(0.1)
+    lucky = before - torch.tensor([1.1, -0.9, 1.1, -0.9])
+    assert sure_gain(before, lucky) == pytest.approx(0.1 - 0.5)
 
 
 def test_quick_tuning_moves_only_the_last_blocks(few):

@@ -72,6 +72,12 @@ class Bank:
         self._rows[torch.from_numpy(slots)] = activations.to(self._rows)
 
 
+def sure_gain(before: Tensor, after: Tensor) -> float:
+    """The fall in mean loss, less its standard error, so that luck picks no step."""
+    gains = before - after
+    return (gains.mean() - gains.std(correction=0) / len(gains) ** 0.5).item()
+
+
 def quick_course(
     bank: Bank, labels: Ints, held_out: Bools, objective: Objective, seed: int
 ) -> Course:
@@ -106,13 +112,20 @@ def quick_course(
         copies = np.r_[0 * rows, random.integers(1, bank.copies + 1, len(rows))]
         return objective(bank.features(np.tile(rows, 2), copies), labels[rows], random)
 
-    unchanged = [frozen]
+    def held_out_losses(features: Tensor) -> Tensor:
+        rows = np.flatnonzero(held_out)
+        logits = logits_of(features[rows], prototypes(features))
+        tried = (
+            cross_entropy(logits * each, truth[rows], reduction="none")
+            for each in _SHARPNESS
+        )
+        return min(tried, key=lambda losses: losses.mean().item())
+
+    before, unchanged = held_out_losses(frozen), [frozen]
 
     def validate() -> float:
         features = unchanged.pop() if unchanged else objective.prepare(bank.clean())
-        rows = np.flatnonzero(held_out)
-        logits = logits_of(features[rows], prototypes(features))
-        return -min(cross_entropy(logits * s, truth[rows]).item() for s in _SHARPNESS)
+        return sure_gain(before, held_out_losses(features))
 
     return Course(
         steps=steps,
