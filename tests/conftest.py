@@ -8,6 +8,7 @@ from playwright.sync_api import sync_playwright
 from support import DATA, SMALL, by_class, command
 
 import manyway
+import manyway.learners.hub  # Its settings also serve the tests that use the hub.
 from manyway.benchmark.demo_task import write_demo_task
 
 pytest_plugins = ["serving"]

@@ -162,6 +162,7 @@ def test_domain_learners_from_a_table_serve_every_pool(cli, glyphs, tmp_path):
     table, folder = tmp_path / "selected.csv", tmp_path / "learners"
     table.write_text("\n".join(["path,label", *rows, "broken.png,a/digit-one"]))
     arguments = ["train", "domains", table, "-o", folder, "--steps=4", "--batch=7"]
+    arguments.append("--restart=2")
     done = subprocess.run(
         torchrun("-m", "manyway", *arguments), capture_output=True, text=True
     )

@@ -1,4 +1,4 @@
-"""Fetching timm's weights."""
+"""Fetching weights from Hugging Face."""
 
 import hashlib
 import logging
@@ -14,6 +14,8 @@ WEIGHTS_FILE = "model.safetensors"
 
 # For programs that imported the client before manyway could set its switch.
 constants.HF_HUB_DISABLE_TELEMETRY = True
+# Mirrors may ask for a timeout of decades, and past 24 days httpcore2 cannot connect.
+constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 86_400)
 
 
 def fetch_weights(repository: str, revision: str | None = None) -> Path:
@@ -33,6 +35,13 @@ def fetch_weights(repository: str, revision: str | None = None) -> Path:
         with suppress(LearnerError):
             return _download(repository, revision)
     return _download(repository, None)
+
+
+def fetch_files(repository: str, patterns: list[str]) -> None:
+    """Put those at the top of a repository in the hub's cache."""
+    huggingface_hub.snapshot_download(
+        repository, allow_patterns=patterns, ignore_patterns="*/*"
+    )
 
 
 def file_hash(path: Path) -> str:

@@ -58,14 +58,14 @@ def embed_names(names: Sequence[str], encoder: str = DEFAULT_ENCODER) -> Floats:
 
 
 def _load(encoder: str) -> tuple[Any, Any]:
-    from huggingface_hub import snapshot_download
+    from manyway.learners.hub import fetch_files
 
     if Path(encoder).is_dir():
         return _load_from_disk(encoder)
     with suppress(OSError, ValueError):
         return _load_from_disk(encoder)
     # Left to fetch, transformers would ask the hub to convert pickled weights.
-    snapshot_download(encoder, allow_patterns=_FILES, ignore_patterns="*/*")
+    fetch_files(encoder, _FILES)
     return _load_from_disk(encoder)
 
 
