@@ -12,7 +12,9 @@ STRENGTHS = (1, 10, 100, 1000, 10_000)
 
 def _logistic(strength: float) -> LogisticRegression:
     # The default tolerance stops at once on thousands of classes.
-    return LogisticRegression(C=strength, tol=1e-6, max_iter=300, warm_start=True)
+    return LogisticRegression(
+        alpha=1 / strength, tol=1e-6, max_iter=300, warm_start=True
+    )
 
 
 def tune_logistic(features: np.ndarray, labels: np.ndarray) -> float:
@@ -22,7 +24,7 @@ def tune_logistic(features: np.ndarray, labels: np.ndarray) -> float:
     model, scores = _logistic(STRENGTHS[0]), []
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         for strength in STRENGTHS:
-            model.set_params(C=strength).fit(features[rest], labels[rest])
+            model.set_params(alpha=1 / strength).fit(features[rest], labels[rest])
             scores.append(model.score(features[held], labels[held]))
     return STRENGTHS[np.argmax(scores)]
 
