@@ -81,6 +81,20 @@ def test_a_picture_gets_its_classes_and_their_photos(page, server, glyphs, kind)
     assert page.locator(".guess img").first.evaluate("it => it.decode()") is None
 
 
+def test_a_late_list_of_classes_leaves_the_address_alone(page):
+    held = []
+    page.route("**/api/classes?*", lambda route: held.append(route))
+    with page.expect_request("**/api/classes?*"):
+        page.get_by_role("link", name="Classes").click()
+    # Stay in the moment between a new address and its view.
+    page.evaluate("history.replaceState(null, '', '#identify')")
+    while not held:
+        page.wait_for_timeout(10)
+    held[0].continue_()
+    expect(page.get_by_role("heading", name="Classes")).to_be_visible()
+    assert page.url.endswith("#identify")
+
+
 def test_one_click_corrects_an_answer_and_another_undoes_it(page, server, glyphs):
     before, (query,) = enrolled(server.model), by_class(glyphs / "query")["digit-two"]
     upload(page, "Choose pictures", query.read_bytes())

@@ -29,7 +29,8 @@ export async function classesView(place, query) {
     const search = input.value;
     const mine = (latest = api.listClasses({ search, offset, limit: PAGE }));
     const { total, classes } = await mine;
-    if (mine !== latest || !place.isConnected) return;
+    // The address leaves a moment before the view does.
+    if (mine !== latest || !place.isConnected || !location.hash.startsWith("#classes")) return;
     // So that coming back from a class finds the same page.
     history.replaceState(null, "", address("classes", { search, offset }));
     fill(count, counted(total, "class"), search && " found");
