@@ -8,6 +8,7 @@ import torch
 from support import RESNET, SHALLOW, SMALL, VIT, by_class, cosines, pictures_and_labels
 
 import manyway
+from manyway.arrays import sure_gain
 from manyway.fitting import presets, settling, tuning
 from manyway.learners.building import build_network
 from manyway.learners.pool import as_backbones
@@ -15,7 +16,6 @@ from manyway.training.hardware import Hardware
 from manyway.training.loop import train
 from manyway.training.objective import Objective
 from manyway.training.pixels import Pixels
-from manyway.training.quick import sure_gain
 from manyway.training.settings import Tuning
 from manyway.training.trainee import Trainee
 from manyway.training.tuning import fine_tune, literal_course
@@ -138,11 +138,12 @@ def test_held_out_pictures_give_no_gradient(few, spare):
 
 
 def test_a_gain_within_its_error_does_not_count():
-    before = torch.full((4,), 2.0)
+    before = np.full(4, 2.0)
     assert sure_gain(before, before) == 0
     assert sure_gain(before, before - 0.1) == pytest.approx(0.1)
-    lucky = before - torch.tensor([1.1, -0.9, 1.1, -0.9])
+    lucky = before - np.array([1.1, -0.9, 1.1, -0.9])
     assert sure_gain(before, lucky) == pytest.approx(0.1 - 0.5)
+    assert sure_gain(before, lucky, 2) == pytest.approx(0.1 - 1)
 
 
 def test_quick_tuning_moves_only_the_last_blocks(few):

@@ -50,3 +50,9 @@ def group_sums(rows: Floats, groups: Ints, count: int) -> Floats:
     ones = np.ones(len(groups), rows.dtype)
     members = coo_array((ones, (groups, np.arange(len(groups)))), (count, len(groups)))
     return members.tocsr() @ rows
+
+
+def sure_gain(before: Floats, after: Floats, errors: float = 1) -> float:
+    """The mean fall in paired losses, less this many of its standard errors."""
+    gains = before - after
+    return float(gains.mean() - errors * gains.std() / len(gains) ** 0.5)

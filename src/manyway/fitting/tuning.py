@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from manyway.arrays import Bools, Floats
+from manyway.arrays import Bools, Floats, sure_gain
 from manyway.fitting.enrolment import Enrolment
 from manyway.fitting.methods import Method
 from manyway.heads.calibration import held_out_losses
@@ -120,8 +120,7 @@ def _if_it_helps(
         again = enrolment.again([newcomer, *others])
         guarded = replace(guarded, source=again)
         state, after = trial(guarded)
-        gain = before.mean() - after.mean()
-        error = np.std(before - after) / len(after) ** 0.5
-        if newcomer.spec.name in state.learners and gain > _CLEAR_GAIN * error:
+        gain = sure_gain(before, after, _CLEAR_GAIN)
+        if newcomer.spec.name in state.learners and gain > 0:
             return Outcome(again, guarded, tuned.report())
     return unchanged("held-out pictures showed no clear gain")

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from manyway.arrays import Bools, Ints, blocks
+from manyway.arrays import Bools, Floats, Ints, blocks, sure_gain
 from manyway.episodes import members_of
 from manyway.hierarchy import first_neighbour_levels
 from manyway.progress import track
@@ -72,12 +72,6 @@ class Bank:
         self._rows[torch.from_numpy(slots)] = activations.to(self._rows)
 
 
-def sure_gain(before: Tensor, after: Tensor) -> float:
-    """The fall in mean loss, less its standard error, so that luck picks no step."""
-    gains = before - after
-    return (gains.mean() - gains.std(correction=0) / len(gains) ** 0.5).item()
-
-
 def quick_course(
     bank: Bank, labels: Ints, held_out: Bools, objective: Objective, seed: int
 ) -> Course:
@@ -112,20 +106,23 @@ def quick_course(
         copies = np.r_[0 * rows, random.integers(1, bank.copies + 1, len(rows))]
         return objective(bank.features(np.tile(rows, 2), copies), labels[rows], random)
 
-    def held_out_losses(features: Tensor) -> Tensor:
+    def held_out_losses(features: Tensor) -> Floats:
         rows = np.flatnonzero(held_out)
         logits = logits_of(features[rows], prototypes(features))
         tried = (
             cross_entropy(logits * each, truth[rows], reduction="none")
             for each in _SHARPNESS
         )
-        return min(tried, key=lambda losses: losses.mean().item())
+        return min(tried, key=lambda losses: losses.mean().item()).cpu().numpy()
 
-    before, unchanged = held_out_losses(frozen), [frozen]
+    before: Floats | None = None
 
     def validate() -> float:
-        features = unchanged.pop() if unchanged else objective.prepare(bank.clean())
-        return sure_gain(before, held_out_losses(features))
+        nonlocal before
+        if before is None:
+            before = held_out_losses(frozen)
+            return 0.0
+        return sure_gain(before, held_out_losses(objective.prepare(bank.clean())))
 
     return Course(
         steps=steps,
