@@ -7,7 +7,9 @@ from collections import Counter
 from dataclasses import replace
 
 import numpy as np
+import openvino
 import pytest
+from openvino import opset13 as ops
 from support import (
     SMALL,
     VIT,
@@ -23,9 +25,14 @@ from manyway.fitting import presets, race
 from manyway.fitting.methods import method_named
 from manyway.fitting.settling import settle
 from manyway.heads.confidence import Shortcut
-from manyway.learners.engines.graphs import read_graph
+from manyway.learners.engines.graphs import core, read_graph
 from manyway.learners.engines.on_openvino import OpenVinoEngine
 from manyway.learners.engines.on_torch import TorchEngine
+from manyway.learners.engines.products import (
+    as_convolution,
+    linear_layers,
+    scale_each_token,
+)
 from manyway.learners.pool import DEFAULT_POOL, Backbone, as_backbones
 from manyway.learners.spec import GRAPH_ASSET
 
@@ -148,15 +155,37 @@ def test_int8_is_saved_whole_and_refused_where_it_cannot_go(
     assert loaded.predict_proba(glyphs / "query") == pytest.approx(expected, abs=1e-5)
 
 
-def test_int8_spares_the_second_layer_of_each_mlp():
-    (backbone,) = as_backbones(f"{DEFAULT_POOL[0]}@56:3:int8")
+def test_every_linear_layer_is_int8_and_the_features_hold(data):
+    name = f"{DEFAULT_POOL[0]}@56"
+    (backbone,) = as_backbones(f"{name}:int8")
     shapes = Counter(
         tuple(op.output(0).shape)
         for op in read_graph(backbone.learner.assets[GRAPH_ASSET]).get_ops()
         if op.get_type_name() == "Constant" and op.data.dtype == np.int8
     )
-    layers = {(1152, 384): 3, (384, 384): 3, (1536, 384): 3, (384, 1536): 0}
-    assert {shape: shapes[shape] for shape in layers} == layers
+    assert shapes == dict.fromkeys(
+        [(1152, 384), (384, 384), (1536, 384), (384, 1536)], 12
+    )
+    photos = pictures_and_labels(data / "caltech" / "query")[0][::25]
+    embedders = [manyway.Embedder(each).fit() for each in (name, f"{name}:int8")]
+    (final,) = embedders[0].views_[f"{name}/final"]
+    plain, coarse = (each.transform(photos)[:, slice(*final)] for each in embedders)
+    assert cosines(plain, coarse).mean() > 0.975
+
+
+@pytest.mark.parametrize(
+    ("rewrite", "left"), [(as_convolution, 0), (scale_each_token, 1)]
+)
+def test_a_rewritten_layer_gives_the_same_product(rewrite, left):
+    random = np.random.default_rng(0)
+    tokens, weights = (random.normal(size=s).astype("f") for s in ((1, 5, 7), (3, 7)))
+    tokens[0, 1], tokens[0, 2] = 0, -1e3 * abs(tokens[0, 2])
+    given = ops.parameter(tokens.shape, np.float32)
+    model = openvino.Model([ops.matmul(given, weights, False, True)], [given])
+    rewrite(*linear_layers(model))
+    assert len(linear_layers(model)) == left
+    run = core().compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    assert run(tokens)[0] == pytest.approx(tokens @ weights.T, rel=1e-4, abs=1e-5)
 
 
 def test_the_fast_preset_fits_and_refits(glyphs):

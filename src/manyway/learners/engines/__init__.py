@@ -76,9 +76,17 @@ def choose_runtime(engine: str = "auto") -> Runtime:
 
 
 def int8_is_faster(engine: str) -> bool:
-    """Without VNNI, OpenVINO's int8 kernels are slower than its f32 ones."""
-    found = np.show_config("dicts")["SIMD Extensions"].get("found", ())
-    return "AVX512_ICL" in found and choose_runtime(engine).engine == "openvino"
+    return "X86_V3" in _instructions() and choose_runtime(engine).engine == "openvino"
+
+
+def convolutions_are_faster() -> bool:
+    """Than matrix products: where there is AVX2, but not AVX-512's VNNI."""
+    return "X86_V3" in _instructions() and "AVX512_ICL" not in _instructions()
+
+
+def _instructions() -> list[str]:
+    sets = np.show_config("dicts")["SIMD Extensions"]
+    return [*sets.get("baseline", ()), *sets.get("found", ())]
 
 
 @cache

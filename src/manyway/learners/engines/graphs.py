@@ -15,6 +15,8 @@ from manyway.learners.engines import ConversionError
 from manyway.learners.spec import GRAPH_ASSET, Learner
 
 core = cache(openvino.Core)
+# Raised when quantisation changes, so that cached graphs are made again.
+_QUANTISER = 2
 
 
 def graph_of(learner: Learner) -> bytes:
@@ -39,7 +41,7 @@ def in_int8(learner: Learner) -> Learner:
                 f"{learner.spec.name}: cannot be made int8 ({first_line(error)})."
             ) from error
 
-    graph = _kept(f"{learner.key}-int8", make)
+    graph = _kept(f"{learner.key}-int8-{_QUANTISER}", make)
     return Learner(replace(learner.spec, quantisation="int8"), {GRAPH_ASSET: graph})
 
 

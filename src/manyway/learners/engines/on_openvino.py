@@ -9,8 +9,13 @@ from numpy.typing import NDArray
 
 from manyway.arrays import Floats
 from manyway.errors import first_line
-from manyway.learners.engines import MOST_AT_ONCE, ConversionError
+from manyway.learners.engines import (
+    MOST_AT_ONCE,
+    ConversionError,
+    convolutions_are_faster,
+)
 from manyway.learners.engines.graphs import core, graph_of, read_graph
+from manyway.learners.engines.products import as_convolution, linear_layers
 from manyway.learners.spec import Learner
 from manyway.threads import thread_count
 
@@ -28,6 +33,9 @@ class OpenVinoEngine:
         graph = graph_of(learner)
         try:
             self._model = read_graph(graph)
+            if convolutions_are_faster():
+                for layer in linear_layers(self._model):
+                    as_convolution(layer)
             self._requests(alone)
         except (RuntimeError, ValueError) as error:
             raise ConversionError(first_line(error)) from error

@@ -7,12 +7,12 @@ from io import StringIO
 import nncf
 import numpy as np
 import openvino
-from nncf.quantization.advanced_parameters import AdvancedQuantizationParameters
 from PIL import Image, ImageDraw
 from sklearn.datasets import load_sample_images
 
 from manyway.images.decode import square_pixels
 from manyway.learners.engines.graphs import read_graph, write_graph
+from manyway.learners.engines.products import linear_layers, scale_each_token
 from manyway.learners.hush import quietly
 
 _PICTURES = 24
@@ -22,6 +22,10 @@ def quantise(graph: bytes, size: int) -> bytes:
     """Calibrated on no user's pictures, so one graph serves every task."""
     samples = [square_pixels(each, size)[None] for each in _calibration_pictures()]
     model = read_graph(graph)
+    for layer in linear_layers(model):
+        # An MLP's second layer, which sees outliers in a few tokens.
+        if layer.input_value(0).shape[-1] > layer.output(0).shape[-1]:
+            scale_each_token(layer)
     nncf.disable_logging()
     with quietly(), redirect_stdout(StringIO()):
         model = nncf.quantize(
@@ -31,28 +35,30 @@ def quantise(graph: bytes, size: int) -> bytes:
             subset_size=len(samples),
             ignored_scope=nncf.Scope(
                 types=["ScaledDotProductAttention"],
-                names=[op.friendly_name for op in model.get_ops() if _narrows(op)],
+                names=_left_in_float(model),
                 validate=False,
             ),
-            advanced_parameters=AdvancedQuantizationParameters(
+            advanced_parameters=nncf.AdvancedQuantizationParameters(
                 # Processors without VNNI overflow on full weights, and would disagree.
-                overflow_fix=nncf.OverflowFix.ENABLE
+                overflow_fix=nncf.OverflowFix.ENABLE,
+                # That leaves weights seven bits, too few to take on all the outliers.
+                smooth_quant_alphas=nncf.AdvancedSmoothQuantParameters(matmul=0.5),
             ),
         )
     return write_graph(model)
 
 
-def _narrows(op: openvino.Node) -> bool:
-    """Whether it is a product that pools patches, or an MLP's second layer.
-
-    Pooling is little of the work. Those layers see outliers, and in int8 they halve the
-    cosine of DINOv2's features to their f32 selves.
-    """
-    if op.get_type_name() != "MatMul":
-        return False
-    left, result = op.input_value(0).shape, op.output(0).shape
-    pools = op.input_value(0).get_node().get_type_name() == "Constant"
-    return pools or left[-1] > result[-1]
+def _left_in_float(model: openvino.Model) -> list[str]:
+    """The first convolution and the pooling of patches: little work, and sensitive."""
+    nodes = model.get_ordered_ops()
+    convolutions = [each for each in nodes if each.get_type_name() == "Convolution"]
+    pooling = [
+        each
+        for each in nodes
+        if each.get_type_name() == "MatMul"
+        and each.input_value(0).get_node().get_type_name() == "Constant"
+    ]
+    return [each.friendly_name for each in (*convolutions[:1], *pooling)]
 
 
 def _calibration_pictures() -> Iterator[Image.Image]:
