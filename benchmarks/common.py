@@ -13,7 +13,7 @@ from scipy import stats
 
 import manyway
 from manyway.images.labelled import Labelled, find_labelled
-from manyway.learners.pool import DEFAULT_POOL
+from manyway.learners.pool import DINOV2
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("MANYWAY_DATA", ROOT.parent / "shared" / "data"))
@@ -106,8 +106,8 @@ def points(figure, sign: str = "") -> str:
 
 def final_features(paths: list[Path]) -> np.ndarray:
     """The baselines' features: DINOv2-S's class token at 224 pixels."""
-    embedder = manyway.Embedder(DEFAULT_POOL[0]).fit()
-    ((start, stop),) = embedder.views_[f"{DEFAULT_POOL[0]}@224/final"]
+    embedder = manyway.Embedder(DINOV2).fit()
+    ((start, stop),) = embedder.views_[f"{DINOV2}@224/final"]
     return embedder.transform(paths)[:, start:stop].copy()
 
 

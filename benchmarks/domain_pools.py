@@ -17,7 +17,7 @@ from manyway.heads.source import ArraySource, View
 from manyway.images.labelled import Labelled
 from manyway.learners.extractor import Extractor
 from manyway.learners.names import embed_names
-from manyway.learners.pool import DEFAULT_POOL, as_backbones
+from manyway.learners.pool import DINOV2, MOBILENET, as_backbones
 from manyway.selection.base_classes import select_classes
 from manyway.training.domains import train_domain
 from manyway.training.runs import run_domains
@@ -33,12 +33,12 @@ BASE = {
 UNSEEN = ["grocery", "caltech"]
 # Small, since each must embed 29,000 pictures.
 PRETRAINED = [
-    f"{DEFAULT_POOL[0]}@112",
-    DEFAULT_POOL[1],
+    f"{DINOV2}@112",
+    MOBILENET,
     "resnet18.a1_in1k@112",
 ]
 # Under the light learners and the centroids. DINOv2 leaves two domains no errors.
-FROZEN = DEFAULT_POOL[1]
+FROZEN = MOBILENET
 # Pictures of each test class that select base classes, and are in no task.
 RESERVED = 2
 _LIGHT_BATCH, _LIGHT_PASSES, _LIGHT_WIDTH = 128, 15, 256

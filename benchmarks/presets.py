@@ -7,7 +7,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
+from timeit import timeit
 
 import numpy as np
 import recipe
@@ -18,7 +20,7 @@ from matplotlib.figure import Figure
 from speed import phone_photos
 
 import manyway
-from manyway.learners.pool import DEFAULT_POOL
+from manyway.learners.pool import DINOV2, MOBILENET
 
 PRESETS = ["default", "fast"]
 MANYWAY = [sys.executable, "-m", "manyway"]
@@ -131,17 +133,17 @@ def compare_predicting(name: str, folder: Path) -> None:
             *np.median([[timed(*c)[0] for c in commands] for _ in range(repeats)], 0),
         )
 
-    model = manyway.Classifier(learners=recipe.BACKBONE)
-    model.fit(queries[:20], np.arange(20) // 2)
-    medians = []
-    for answer in (recipe.usual_loop(), model.predict):
-        times = []
-        for path in queries[20:60]:
-            started = time.perf_counter()
-            answer([path])
-            times.append(time.perf_counter() - started)
-        medians.append(np.median(times))
-    show("One picture, warm, on DINOv2-S alone", *medians)
+    def latency(answer) -> float:
+        return np.median(
+            [timeit(partial(answer, [p]), number=1) for p in queries[20:60]]
+        )
+
+    usual = recipe.usual_loop()
+    for form in ("196", "224", "224:int8"):
+        model = manyway.Classifier(learners=f"{DINOV2}@{form}")
+        model.fit(queries[:20], np.arange(20) // 2)
+        case = f"One picture, warm, on DINOv2-S@{form} alone"
+        show(case, latency(usual), latency(model.predict))
 
 
 def main() -> None:
@@ -161,8 +163,8 @@ def main() -> None:
         print(f"The first run's conversion: {first - again:.1f} s")
         print(f"--help: {min(timed(*MANYWAY, '--help')[0] for _ in range(5)):.2f} s")
         # Every other graph that a preset or its race may want.
-        vit, mobile = DEFAULT_POOL
-        others = [f"{vit}@112", f"{vit}@112:8", f"{mobile}@112"]
+        others = [f"{DINOV2}@{each}" for each in ("98", "98:8", "112")]
+        others.append(f"{MOBILENET}@112")
         manyway.Embedder(others).fit_transform(recipe.listed(few)[0])
         timed(*MANYWAY, "fit", few, "--preset=fast", "-o", folder / "c")
         compare_sets(options, folder)

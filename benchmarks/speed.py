@@ -16,7 +16,7 @@ from PIL import Image
 from recipe import SIZE, usual_loop
 
 import manyway
-from manyway.learners.pool import DEFAULT_POOL
+from manyway.learners.pool import DEFAULT_BACKBONES
 
 
 def usual_rate(embed, paths, workers: int, autocast: bool = False) -> float:
@@ -74,7 +74,7 @@ def compare(name: str, inputs: dict[str, list[Path]], has_bf16: bool) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("learners", nargs="*", default=DEFAULT_POOL)
+    parser.add_argument("learners", nargs="*", default=DEFAULT_BACKBONES)
     parser.add_argument("--pictures", type=int, default=128)
     parser.add_argument("--photos", type=int, default=32, help="12-megapixel ones")
     options = parser.parse_args()

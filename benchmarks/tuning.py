@@ -10,13 +10,13 @@ from manyway.benchmark.cells import Cell, Domain
 from manyway.benchmark.results import estimate
 from manyway.benchmark.running import Bench
 from manyway.learners.extractor import Extractor
-from manyway.learners.pool import DEFAULT_POOL
+from manyway.learners.pool import DINOV2
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="*", default=SETS)
-    parser.add_argument("--learner", default=DEFAULT_POOL[0])
+    parser.add_argument("--learner", default=DINOV2)
     parser.add_argument("--ways", type=int, default=80)
     parser.add_argument("--shots", type=int, default=5)
     parser.add_argument("--queries", type=int, default=5)

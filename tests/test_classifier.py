@@ -18,7 +18,7 @@ from manyway import Classifier, ManywayError, ManywayWarning
 from manyway.fitting import race
 from manyway.fitting.presets import PRESETS, Preset
 from manyway.learners.engines.on_openvino import OpenVinoEngine
-from manyway.learners.pool import DEFAULT_POOL
+from manyway.learners.pool import DEFAULT_BACKBONES, MOBILENET
 
 
 @pytest.fixture(scope="module")
@@ -189,10 +189,10 @@ def test_losers_of_the_race_see_only_the_sample(many_glyphs, empty_cache, monkey
 
     monkeypatch.setattr(OpenVinoEngine, "run", counting)
     # So dear that only the smaller of the two sizes can earn its cost.
-    monkeypatch.setitem(PRESETS, "default", Preset(pool=DEFAULT_POOL, price=10.0))
+    monkeypatch.setitem(PRESETS, "default", Preset(pool=DEFAULT_BACKBONES, price=10.0))
     support, queries = many_glyphs
-    model = Classifier(learners=DEFAULT_POOL[1], engine="openvino").fit(*support)
-    assert model.info()["raced_out"] == [f"{DEFAULT_POOL[1]}@224"]
+    model = Classifier(learners=MOBILENET, engine="openvino").fit(*support)
+    assert model.info()["raced_out"] == [f"{MOBILENET}@224"]
     assert calls == {224: 150, 112: 500}
     assert model.score(*queries) > 0.7
 
@@ -218,7 +218,7 @@ def test_silenced_learners_do_not_run(support, queries, monkeypatch):
 def test_engines_agree_on_photographs(data, tmp_path):
     support, labels = pictures_and_labels(data / "cars" / "support")
     queries = pictures_and_labels(data / "cars" / "query")[0][:100]
-    pool = [f"{name}@112" for name in DEFAULT_POOL]
+    pool = [f"{name}@112" for name in DEFAULT_BACKBONES]
     model = Classifier(learners=pool, engine="openvino").fit(
         support[:100], labels[:100]
     )

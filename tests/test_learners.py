@@ -1,18 +1,30 @@
 """Real backbones through both engines."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import timm
 import torch
 import torchvision
 from PIL import Image
+from scipy.special import softmax
 from support import SMALL, cosines, encoded, pictures_and_labels, smooth_picture
 from timm.models._hub import save_for_hf
 
 import manyway
 from manyway.errors import LearnerError, ManywayWarning
+from manyway.learners.building import build_network
 from manyway.learners.engines import on_openvino
-from manyway.learners.pool import DEFAULT_POOL, as_backbones, resolve_all
+from manyway.learners.network import probe_pixels
+from manyway.learners.pool import (
+    DEFAULT_BACKBONES,
+    DINOV2,
+    MOBILENET,
+    as_backbones,
+    resolve_all,
+)
+from manyway.learners.spec import Learner
 
 PICTURES = [smooth_picture(seed) for seed in range(3)]
 
@@ -26,7 +38,26 @@ def views(learner, pictures, engine="auto"):
     }
 
 
-@pytest.mark.parametrize("name", DEFAULT_POOL)
+def test_the_attention_view_is_what_the_class_token_gathers():
+    (learner,) = resolve_all(as_backbones(f"{DINOV2}@56"))
+    network = build_network(learner)
+    vit, pixels = network.backbone, probe_pixels(56)
+    tokens = vit._pos_embed(vit.patch_embed(network.normalise(torch.tensor(pixels))))
+    last = vit.blocks[-1]
+    mixed = last.attn.qkv(last.norm1(vit.blocks[:-1](tokens)))[0].double().numpy()
+    queries, keys, values = mixed.reshape(-1, 3, 6, 64).transpose(1, 2, 0, 3)
+    shares = softmax(np.einsum("hd,htd->ht", queries[:, 0], keys) / 8, axis=1)
+    expected = np.einsum("ht,htd->hd", shares, values).ravel()
+    features = network.features(pixels)
+    assert learner.spec.parts[-1] == ("attention.block12", 384)
+    assert features[0, -384:] == pytest.approx(expected, abs=1e-3)
+
+    spec = learner.spec
+    without = Learner(replace(spec, parts=spec.parts[:-3], views=spec.views[:-1]))
+    assert np.array_equal(build_network(without).features(pixels), features[:, :-1152])
+
+
+@pytest.mark.parametrize("name", DEFAULT_BACKBONES)
 def test_features_match_timm_in_f32(name, glyphs):
     pictures = [*PICTURES, Image.open(pictures_and_labels(glyphs / "query")[0][0])]
     size = {"img_size": 224} if name.startswith("vit") else {}
@@ -52,6 +83,7 @@ def test_features_match_timm_in_f32(name, glyphs):
 
     fast, plain = views(name, pictures, "openvino"), views(name, pictures, "torch")
     assert len(fast) >= 4
+    assert ("attention" in fast) == bool(size)
     assert cosines(fast["final"][0], final).min() >= 0.998
     assert cosines(fast["mean"][-1], patches.mean(dim=1)).min() >= 0.998
     assert cosines(fast["centre"][-1], centre).min() >= 0.998
@@ -62,7 +94,7 @@ def test_features_match_timm_in_f32(name, glyphs):
 
 def test_features_do_not_depend_on_the_batch(monkeypatch):
     monkeypatch.setenv("MANYWAY_CACHE_GB", "0")
-    embedder = manyway.Embedder(f"{DEFAULT_POOL[0]}@112").fit()
+    embedder = manyway.Embedder(f"{DINOV2}@112").fit()
     crowd = [smooth_picture(seed) for seed in range(9)]
     together = embedder.transform(crowd)
     assert (embedder.transform(crowd[::-1])[::-1] == together).all()
@@ -84,7 +116,7 @@ def test_eight_orientations_give_one_answer(data, shape):
 
 
 def test_bf16_is_asked_for_where_processor_and_backbone_allow(monkeypatch):
-    transformer, mobile = resolve_all(as_backbones([DEFAULT_POOL[0], SMALL]))
+    transformer, mobile = resolve_all(as_backbones([DINOV2, SMALL]))
     for capabilities, expected in [(["FP32"], "f32"), (["FP32", "BF16"], "bf16")]:
         core = type("Core", (), {"get_property": lambda *_, has=capabilities: has})
         monkeypatch.setattr(on_openvino, "core", core)
@@ -94,7 +126,7 @@ def test_bf16_is_asked_for_where_processor_and_backbone_allow(monkeypatch):
 
 def test_a_folder_is_a_learner_and_travels_in_the_model(glyphs, tmp_path, monkeypatch):
     folder = tmp_path / "weights"
-    save_for_hf(timm.create_model(DEFAULT_POOL[1], pretrained=True), folder)
+    save_for_hf(timm.create_model(MOBILENET, pretrained=True), folder)
     local = f"{folder}@112"
     assert (
         cosines(*(views(x, PICTURES)["final"][0] for x in (local, SMALL))).min() > 0.999
@@ -183,7 +215,7 @@ def test_what_will_not_convert_runs_on_torch_and_says_so(build, glyphs, tmp_path
     [
         ("resnet18.a1_in1", "Did you mean resnet18.a1_in1k"),
         ("no/such/folder", "not a folder with a timm config"),
-        (f"{DEFAULT_POOL[1]}@9", "input size"),
+        (f"{MOBILENET}@9", "input size"),
         (42, "got int"),
         (torch.nn.Linear(5, 5), "does not run at 224"),
         ([], "no learners"),

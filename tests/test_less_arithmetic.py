@@ -33,7 +33,11 @@ from manyway.learners.engines.products import (
     linear_layers,
     scale_each_token,
 )
-from manyway.learners.pool import DEFAULT_POOL, Backbone, as_backbones
+from manyway.learners.pool import (
+    DINOV2,
+    Backbone,
+    as_backbones,
+)
 from manyway.learners.spec import GRAPH_ASSET
 
 
@@ -121,12 +125,15 @@ def test_the_race_tries_smaller_and_shallower_forms():
     name = VIT.partition("@")[0]
     forms = [each.learner.spec.name for each in race._variants(Backbone(name))]
     assert forms == [f"{name}@224", f"{name}@112", f"{name}@112:8"]
+    for size, sizes in (("64", [64]), ("~64", [64, 32, 32])):
+        forms = race._variants(*as_backbones(f"{name}@{size}"))
+        assert [each.size or each.learner.spec.size for each in forms] == sizes
 
 
 def test_int8_is_saved_whole_and_refused_where_it_cannot_go(
     glyphs, tmp_path, monkeypatch
 ):
-    name = f"{DEFAULT_POOL[0]}@56:3"
+    name = f"{DINOV2}@56:3"
     plain, coarse = (
         manyway.Embedder(each).fit_transform(glyphs / "query")
         for each in (name, f"{name}:int8")
@@ -156,7 +163,7 @@ def test_int8_is_saved_whole_and_refused_where_it_cannot_go(
 
 
 def test_every_linear_layer_is_int8_and_the_features_hold(data):
-    name = f"{DEFAULT_POOL[0]}@56"
+    name = f"{DINOV2}@56"
     (backbone,) = as_backbones(f"{name}:int8")
     shapes = Counter(
         tuple(op.output(0).shape)

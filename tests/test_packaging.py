@@ -12,7 +12,7 @@ from huggingface_hub import constants
 from support import by_class
 
 import manyway
-from manyway.learners.pool import DEFAULT_POOL
+from manyway.learners.pool import DEFAULT_BACKBONES
 
 ROOT = Path(__file__).parents[1]
 
@@ -65,7 +65,7 @@ def test_the_manuals_folders_of_weights_need_no_hub(glyphs, tmp_path, monkeypatc
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "empty"))
 
     folders = re.findall(r"--learner (\S+)", page)
-    assert folders == [f"weights/{name}" for name in DEFAULT_POOL]
+    assert folders == [f"weights/{name}" for name in DEFAULT_BACKBONES]
     assert set(map(Path, folders)) == set(Path("weights").iterdir())
     model = manyway.Classifier(learners=f"{folders[-1]}@64", engine="torch")
     classes = by_class(glyphs / "support")

@@ -28,7 +28,7 @@ def demo(
     from manyway.fitting.summary import summarise
     from manyway.images.labelled import find_labelled
     from manyway.learners.extractor import Extractor
-    from manyway.learners.pool import DEFAULT_POOL
+    from manyway.learners.pool import DEFAULT_BACKBONES
 
     if folder.exists() and any(folder.iterdir()) and not (folder / _MARKER).exists():
         raise ManywayError(f"{folder}: holds other files. Name a new folder.")
@@ -38,7 +38,7 @@ def demo(
     support = find_labelled([folder / "support"])
     queries = find_labelled([folder / "query"])
     # The pictures are this small, and enlarging them would take four times as long.
-    pool = [f"{name}@{SIZE}" for name in DEFAULT_POOL]
+    pool = [f"{name}@{SIZE}" for name in DEFAULT_BACKBONES]
     model = fit_model(
         support.paths, support.labels, pool=pool, extractor=Extractor(engine)
     )

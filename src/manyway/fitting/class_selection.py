@@ -14,7 +14,11 @@ from manyway.fitting.enrolment import Enrolment
 from manyway.images.labelled import Labelled
 from manyway.learners.extractor import Extractor
 from manyway.learners.names import DEFAULT_ENCODER, embed_names
-from manyway.learners.pool import DEFAULT_POOL, as_backbones, resolve_all
+from manyway.learners.pool import (
+    DINOV2,
+    as_backbones,
+    resolve_all,
+)
 from manyway.selection.base_classes import check_request, choose_classes, drop_domains
 
 SHARES = ("chosen, of its classes", "kept, of its classes", "of all classes kept")
@@ -80,7 +84,7 @@ def select_from(
             _warn_if_numbered(title, _classes(each))
         vectors = _name_vectors(collections, encoder or DEFAULT_ENCODER)
     else:
-        learners = resolve_all(as_backbones(learner or DEFAULT_POOL[0]))
+        learners = resolve_all(as_backbones(learner or DINOV2))
         extractor, vectors = Extractor(engine), []
         for at, each in enumerate(collections):
             enrolment = Enrolment(each.paths, learners, extractor)

@@ -136,9 +136,8 @@ def _pool_names(backbones: Sequence[Backbone], stored: Sequence[Learner]) -> lis
     for backbone in backbones:
         spec = backbone.learner.spec
         if spec.origin == "hub" and not (backbone.mean or backbone.std):
-            open_size = isinstance(backbone.source, str) and backbone.size is None
-            name = spec.name.replace(f"@{spec.size}", "") if open_size else spec.name
-            names.append(name)
+            open_size = isinstance(backbone.source, str) and backbone.size_is_open
+            names.append(spec.name.replace("@", "@~") if open_size else spec.name)
         else:
             # It exists only in the model, so if it lost the race it is gone.
             names += [e.spec.name for e in stored if e.spec.weights == spec.weights]

@@ -5,10 +5,14 @@ from dataclasses import dataclass, replace
 from manyway.errors import ManywayError
 from manyway.heads.selection import PRICE
 from manyway.learners.engines import int8_is_faster
-from manyway.learners.pool import DEFAULT_POOL, Backbone, as_backbones
+from manyway.learners.pool import (
+    DEFAULT_POOL,
+    DINOV2,
+    MOBILENET,
+    Backbone,
+    as_backbones,
+)
 from manyway.training.settings import Tuning
-
-DINOV2, MOBILENET = DEFAULT_POOL
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +36,7 @@ PRESETS = {
     ),
     "default": Preset(pool=DEFAULT_POOL, price=PRICE),
     "best": Preset(
-        pool=("vit_base_patch14_reg4_dinov2.lvd142m", *DEFAULT_POOL),
+        pool=("vit_base_patch14_reg4_dinov2.lvd142m", DINOV2, MOBILENET),
         price=PRICE / 10,
         tuning=Tuning(loss="cpcc", zscore=True),
     ),

@@ -84,7 +84,7 @@ def _variants(backbone: Backbone) -> list[Backbone]:
     spec, forms = backbone.learner.spec, [backbone]
     if backbone.int8:
         forms.append(replace(backbone, int8=False))
-    if backbone.size is None and spec.origin != "module":
+    if backbone.size_is_open and spec.origin != "module":
         with suppress(LearnerError):
             half = replace(backbone, size=spec.size // 2)
             if half.learner.spec != spec:

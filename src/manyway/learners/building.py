@@ -133,7 +133,9 @@ def build_network(learner: Learner) -> FeatureNetwork:
             )
         if spec.depth:
             _keep_blocks(backbone, spec)
-        return FeatureNetwork(backbone, spec.size, spec.mean, spec.std)
+        return FeatureNetwork(
+            backbone, spec.size, spec.mean, spec.std, spec.reads_attention
+        )
 
 
 def _keep_blocks(backbone: Any, spec: LearnerSpec) -> None:

@@ -32,9 +32,11 @@ class FeatureNetwork(nn.Module):
         size: int,
         mean: Sequence[float],
         std: Sequence[float],
+        reads_attention: bool,
     ) -> None:
         super().__init__()
         self.backbone, self.size, self.tap = backbone, size, tap_for(backbone)
+        self._reads_attention = reads_attention
         self.register_buffer("mean", 255 * torch.tensor(mean).view(3, 1, 1))
         self.register_buffer("scale", 1 / (255 * torch.tensor(std).view(3, 1, 1)))
         self.eval().requires_grad_(False)
@@ -71,7 +73,9 @@ class FeatureNetwork(nn.Module):
         }
 
     def _parts(self, pixels: Tensor) -> dict[str, Tensor]:
-        return _pool(self.tap(self.backbone, self.normalise(pixels)))
+        found = self.tap(self.backbone, self.normalise(pixels))
+        attention = found.attention if self._reads_attention else {}
+        return _pool(found) | {f"attention.{k}": v for k, v in attention.items()}
 
 
 def probe_pixels(size: int, seed: int = 0) -> NDArray[np.uint8]:

@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Any
 
 from manyway.errors import LearnerError
 from manyway.learners import file_cache
-from manyway.learners.spec import PREPROCESSING, Learner, LearnerSpec, check_size
+from manyway.learners.spec import PREPROCESSING, VIEWS, Learner, LearnerSpec, check_size
 
 if TYPE_CHECKING:
     from torch.nn import Module
 
-DEFAULT_POOL = (
-    "vit_small_patch14_reg4_dinov2.lvd142m",
-    "mobilenetv3_large_100.ra_in1k",
-)
+DINOV2 = "vit_small_patch14_reg4_dinov2.lvd142m"
+MOBILENET = "mobilenetv3_large_100.ra_in1k"
+DEFAULT_BACKBONES = (DINOV2, MOBILENET)
+DEFAULT_POOL = (f"{DINOV2}@~196", MOBILENET)
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,8 @@ class Backbone:
         Stop a transformer after this many blocks.
     int8 : bool, default=False
         Quantise it. It then runs only on OpenVINO, and cannot be trained or exported.
+    or_smaller : bool, default=False
+        Let a large task try it at half of ``size`` too, as where no size is given.
     """
 
     source: Weights
@@ -49,10 +51,15 @@ class Backbone:
     std: tuple[float, float, float] | None = None
     depth: int | None = None
     int8: bool = False
+    or_smaller: bool = False
 
     def __post_init__(self) -> None:
         if self.size is not None:
             check_size(self.size)
+
+    @property
+    def size_is_open(self) -> bool:
+        return self.size is None or self.or_smaller
 
     @cached_property
     def learner(self) -> Learner:
@@ -113,7 +120,7 @@ def _resolve(backbone: Backbone) -> Learner:
 
 def _resolve_name(name: str, backbone: Backbone) -> Learner:
     settings = (backbone.size, backbone.mean, backbone.std)
-    request = repr((name, settings, backbone.depth, PREPROCESSING)).encode()
+    request = repr((name, settings, backbone.depth, PREPROCESSING, VIEWS)).encode()
     entry = f"{hashlib.sha256(request).hexdigest()}.spec"
     if kept := file_cache.recall(entry):
         return Learner(LearnerSpec.from_json(kept.decode()))
@@ -142,6 +149,8 @@ def _as_backbone(entry: Any) -> Backbone:
         return replace(entry)
     if not isinstance(entry, str) or Path(entry).is_dir():
         return Backbone(entry)
-    parts = re.split(r"(?:@(\d+))?(?::(\d+))?(:int8)?$", entry, maxsplit=1)
-    size, depth = (int(each) if each else None for each in parts[1:3])
-    return Backbone(parts[0], size, depth=depth, int8=bool(parts[3]))
+    name, tilde, *numbers, int8, _ = re.split(
+        r"(?:@(~)?(\d+))?(?::(\d+))?(:int8)?$", entry, maxsplit=1
+    )
+    size, depth = (int(each) if each else None for each in numbers)
+    return Backbone(name, size, depth=depth, int8=bool(int8), or_smaller=bool(tilde))

@@ -12,6 +12,8 @@ from manyway.errors import LearnerError
 
 # Decoding, resizing and pooling. Models record it, since they keep no pictures.
 PREPROCESSING = 1
+# Raised when new learners gain a view, so that cached specifications are made again.
+VIEWS = 2
 SIZES = range(16, 1025)
 _INT8_COST = 0.65
 
@@ -72,6 +74,11 @@ class LearnerSpec:
         """The shallowest block with a class token that is read; 0 if there is none."""
         found = (re.fullmatch(r"class\.block(\d+)", name) for name, _ in self.parts)
         return min((int(each[1]) for each in found if each), default=0)
+
+    @property
+    def reads_attention(self) -> bool:
+        """A learner keeps the parts that it was first measured with."""
+        return not self.parts or "attention" in dict(self.views)
 
     @property
     def cost(self) -> float:

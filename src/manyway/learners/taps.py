@@ -3,9 +3,12 @@
 import inspect
 import math
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
+from timm.models.vision_transformer import Block, VisionTransformer
 from torch import Tensor, nn
 
 
@@ -16,6 +19,8 @@ class Activations:
     # Patches as (n, height, width, channels).
     maps: dict[str, Tensor] = field(default_factory=dict)
     class_tokens: dict[str, Tensor] = field(default_factory=dict)
+    # What the class token's heads gathered, before the block mixes them.
+    attention: dict[str, Tensor] = field(default_factory=dict)
     # The backbone's own summary, where that is not one of the above.
     output: Tensor | None = None
 
@@ -34,10 +39,11 @@ def _spread(depth: int) -> list[int]:
 
 def _tap_blocks(backbone: Any, pictures: Tensor) -> Activations:
     indices = _spread(len(backbone.blocks))
-    last, outputs = backbone.forward_intermediates(
-        pictures, indices=indices, norm=True, return_prefix_tokens=True
-    )
-    found = Activations()
+    with _watching_attention(backbone) as attention:
+        last, outputs = backbone.forward_intermediates(
+            pictures, indices=indices, norm=True, return_prefix_tokens=True
+        )
+    found = Activations(attention=attention)
     for index, output in zip(indices, outputs, strict=True):
         patches, prefix = output if isinstance(output, tuple) else (output, None)
         found.maps[f"block{index + 1}"] = patches.permute(0, 2, 3, 1)
@@ -46,6 +52,23 @@ def _tap_blocks(backbone: Any, pictures: Tensor) -> Activations:
     if getattr(backbone, "global_pool", None) != "token" or not found.class_tokens:
         found.output = backbone.forward_head(last, pre_logits=True)
     return found
+
+
+@contextmanager
+def _watching_attention(backbone: Any) -> Iterator[dict[str, Tensor]]:
+    """Fills in the last three blocks' attention, in a plain ViT with a class token."""
+    gathered: dict[str, Tensor] = {}
+
+    def watch(name: str, _: nn.Module, inputs: tuple[Tensor]) -> None:
+        gathered[name] = inputs[0][:, 0]
+
+    plain = type(backbone) is VisionTransformer and backbone.cls_token is not None
+    with ExitStack() as hooks:
+        for number, block in [*enumerate(backbone.blocks, start=1)][-3:]:
+            if plain and type(block) is Block:
+                hook = partial(watch, f"block{number}")
+                hooks.enter_context(block.attn.proj.register_forward_pre_hook(hook))
+        yield gathered
 
 
 def _tap_stages(backbone: Any, pictures: Tensor) -> Activations:

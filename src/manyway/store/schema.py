@@ -3,9 +3,9 @@
 import zlib
 from typing import Any
 
-# Format 1 has the same tables, and lacks only settings that have defaults. So it is
-# read as it is, and becomes format 2 when it is next changed.
-FORMAT = 2
+# Earlier formats have the same tables, and lack only settings that have defaults. So
+# they are read as they are, and take this one when they are next changed.
+FORMAT = 3
 # In the ``assets`` table, the owner of those that belong to the method.
 METHOD = -1
 APPLICATION_ID = b"MnWy"
