@@ -10,6 +10,7 @@ import numpy as np
 import openvino
 import pytest
 from openvino import opset13 as ops
+from scipy.special import ndtr
 from support import (
     SMALL,
     VIT,
@@ -28,10 +29,11 @@ from manyway.heads.confidence import Shortcut
 from manyway.learners.engines.graphs import core, read_graph
 from manyway.learners.engines.on_openvino import OpenVinoEngine
 from manyway.learners.engines.on_torch import TorchEngine
-from manyway.learners.engines.products import (
+from manyway.learners.engines.rewriting import (
     as_convolution,
     linear_layers,
     scale_each_token,
+    suit_avx2,
 )
 from manyway.learners.pool import (
     DINOV2,
@@ -193,6 +195,16 @@ def test_a_rewritten_layer_gives_the_same_product(rewrite, left):
     assert len(linear_layers(model)) == left
     run = core().compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
     assert run(tokens)[0] == pytest.approx(tokens @ weights.T, rel=1e-4, abs=1e-5)
+
+
+def test_the_polynomial_follows_gelu():
+    values = np.r_[-8:8:0.001, -300, 300].astype("f")
+    given = ops.parameter(values.shape, np.float32)
+    model = openvino.Model([ops.gelu(given, "erf")], [given])
+    suit_avx2(model)
+    assert "Gelu" not in {each.get_type_name() for each in model.get_ops()}
+    run = core().compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    assert run(values)[0] == pytest.approx(values * ndtr(values), abs=5e-5)
 
 
 def test_the_fast_preset_fits_and_refits(glyphs):

@@ -79,8 +79,8 @@ def int8_is_faster(engine: str) -> bool:
     return "X86_V3" in _instructions() and choose_runtime(engine).engine == "openvino"
 
 
-def convolutions_are_faster() -> bool:
-    """Than matrix products: where there is AVX2, but not AVX-512's VNNI."""
+def has_avx2_alone() -> bool:
+    """That is, without AVX-512's VNNI."""
     return "X86_V3" in _instructions() and "AVX512_ICL" not in _instructions()
 
 

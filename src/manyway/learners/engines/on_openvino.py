@@ -12,10 +12,10 @@ from manyway.errors import first_line
 from manyway.learners.engines import (
     MOST_AT_ONCE,
     ConversionError,
-    convolutions_are_faster,
+    has_avx2_alone,
 )
 from manyway.learners.engines.graphs import core, graph_of, read_graph
-from manyway.learners.engines.products import as_convolution, linear_layers
+from manyway.learners.engines.rewriting import suit_avx2
 from manyway.learners.spec import Learner
 from manyway.threads import thread_count
 
@@ -33,9 +33,8 @@ class OpenVinoEngine:
         graph = graph_of(learner)
         try:
             self._model = read_graph(graph)
-            if convolutions_are_faster():
-                for layer in linear_layers(self._model):
-                    as_convolution(layer)
+            if has_avx2_alone():
+                suit_avx2(self._model)
             self._requests(alone)
         except (RuntimeError, ValueError) as error:
             raise ConversionError(first_line(error)) from error

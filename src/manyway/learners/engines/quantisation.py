@@ -12,7 +12,7 @@ from sklearn.datasets import load_sample_images
 
 from manyway.images.decode import square_pixels
 from manyway.learners.engines.graphs import read_graph, write_graph
-from manyway.learners.engines.products import linear_layers, scale_each_token
+from manyway.learners.engines.rewriting import linear_layers, scale_each_token
 from manyway.learners.hush import quietly
 
 _PICTURES = 24
