@@ -26,6 +26,7 @@ from manyway.fitting import presets, race
 from manyway.fitting.methods import method_named
 from manyway.fitting.settling import settle
 from manyway.heads.confidence import Shortcut
+from manyway.learners.engines import compiling
 from manyway.learners.engines.graphs import core, read_graph
 from manyway.learners.engines.on_openvino import OpenVinoEngine
 from manyway.learners.engines.on_torch import TorchEngine
@@ -35,10 +36,12 @@ from manyway.learners.engines.rewriting import (
     scale_each_token,
     suit_avx2,
 )
+from manyway.learners.network import probe_pixels
 from manyway.learners.pool import (
     DINOV2,
     Backbone,
     as_backbones,
+    resolve_all,
 )
 from manyway.learners.spec import GRAPH_ASSET
 
@@ -205,6 +208,22 @@ def test_the_polynomial_follows_gelu():
     assert "Gelu" not in {each.get_type_name() for each in model.get_ops()}
     run = core().compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
     assert run(values)[0] == pytest.approx(values * ndtr(values), abs=5e-5)
+
+
+def test_a_graph_is_compiled_again_only_if_damaged(empty_cache, monkeypatch):
+    (learner,) = resolve_all(as_backbones(f"{DINOV2}@56:2"))
+    pixels, reads = probe_pixels(56), []
+    monkeypatch.setattr(
+        compiling, "read_graph", lambda graph: reads.append(1) or read_graph(graph)
+    )
+    first, second = (OpenVinoEngine(learner).run(pixels) for _ in range(2))
+    assert np.array_equal(first, second)
+    assert len(reads) == 1
+
+    (kept,) = empty_cache.glob("learners/*.compiled")
+    kept.write_bytes(kept.read_bytes()[:-100])
+    assert np.array_equal(OpenVinoEngine(learner).run(pixels), first)
+    assert len(reads) == 2
 
 
 def test_the_fast_preset_fits_and_refits(glyphs):

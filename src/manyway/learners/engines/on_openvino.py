@@ -9,13 +9,9 @@ from numpy.typing import NDArray
 
 from manyway.arrays import Floats
 from manyway.errors import first_line
-from manyway.learners.engines import (
-    MOST_AT_ONCE,
-    ConversionError,
-    has_avx2_alone,
-)
-from manyway.learners.engines.graphs import core, graph_of, read_graph
-from manyway.learners.engines.rewriting import suit_avx2
+from manyway.learners.engines import MOST_AT_ONCE, ConversionError
+from manyway.learners.engines.compiling import Compiler
+from manyway.learners.engines.graphs import core
 from manyway.learners.spec import Learner
 from manyway.threads import thread_count
 
@@ -30,11 +26,8 @@ class OpenVinoEngine:
         self._precision = precision_for(learner)
         self._idle: dict[bool, queue.SimpleQueue[openvino.InferRequest]] = {}
         self._compiling = threading.Lock()
-        graph = graph_of(learner)
+        self._compiler = Compiler(learner)
         try:
-            self._model = read_graph(graph)
-            if has_avx2_alone():
-                suit_avx2(self._model)
             self._requests(alone)
         except (RuntimeError, ValueError) as error:
             raise ConversionError(first_line(error)) from error
@@ -62,7 +55,7 @@ class OpenVinoEngine:
                     # Decoding and the other learners share these cores.
                     "ENABLE_CPU_PINNING": False,
                 }
-                compiled = core().compile_model(self._model, "CPU", settings)
+                compiled = self._compiler.compile(settings)
                 self._idle[alone] = queue.SimpleQueue()
                 for _ in range(streams):
                     self._idle[alone].put(compiled.create_infer_request())
