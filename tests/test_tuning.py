@@ -5,13 +5,23 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from support import RESNET, SHALLOW, SMALL, VIT, by_class, cosines, pictures_and_labels
+from support import (
+    RESNET,
+    SHALLOW,
+    SMALL,
+    VIT,
+    by_class,
+    cosines,
+    pictures_and_labels,
+    smooth_picture,
+)
 
 import manyway
 from manyway.arrays import sure_gain
 from manyway.fitting import presets, settling, tuning
 from manyway.learners.building import build_network
-from manyway.learners.pool import as_backbones
+from manyway.learners.pool import DINOV2, as_backbones, resolve_all
+from manyway.training import quick
 from manyway.training.hardware import Hardware
 from manyway.training.loop import train
 from manyway.training.objective import Objective
@@ -33,9 +43,10 @@ def few(glyphs):
 
 
 @pytest.fixture(scope="module")
-def thirty(hundred):
+def fifty(hundred):
+    """Enough classes for a tenth of their pictures to be held out."""
     paths, labels = pictures_and_labels(hundred / "support")
-    return paths[:150], labels[:150]
+    return paths[:250], labels[:250]
 
 
 def classifier(method, name=SHALLOW, **options):
@@ -99,8 +110,8 @@ def test_training_takes_bf16_only_where_it_is_faster(processor, expected, monkey
 
 @pytest.mark.parametrize("style", ["literal,steps=1", "quick,epochs=1"])
 @pytest.mark.parametrize("method", ["few-shot-baseline", "pmf"])
-def test_at_rate_zero_the_baselines_are_protonet(method, style, thirty, hundred):
-    support = thirty if "quick" in style else [each[:30] for each in thirty]
+def test_at_rate_zero_the_baselines_are_protonet(method, style, fifty, hundred):
+    support = fifty if "quick" in style else [each[:30] for each in fifty]
     queries = pictures_and_labels(hundred / "query")[0][:30]
     plain = classifier("protonet", VIT).fit(*support)
     tuned = classifier(f"{method}:rate=0,precision=f32,tuning={style}", VIT).fit(
@@ -155,15 +166,42 @@ def test_quick_tuning_moves_only_the_last_blocks(few):
     blocks = {name.split(".")[2] for name in moved if ".blocks." in name}
     assert blocks == {"10", "11"}
     assert not any("embed" in name for name in moved)
+    matrices = {name.split(".", 3)[3] for name in moved if before[name].ndim == 2}
+    assert matrices == {"attn.qkv.weight", "attn.proj.weight"}
+
+
+@pytest.mark.parametrize(("classes", "shots"), [(3, 1), (11, 2), (30, 5), (4, 20)])
+def test_an_epoch_embeds_as_many_pictures_as_are_taught(classes, shots, monkeypatch):
+    sizes, labels = [], np.arange(classes * shots) // shots
+    monkeypatch.setattr(
+        Objective,
+        "forward",
+        lambda _, features, *__: sizes.append(len(features)) or features.sum(),
+    )
+    pictures = [smooth_picture(seed) for seed in range(len(labels))]
+    settings = Tuning(loss="prototypes", epochs=4, rate=0)
+    fine_tune(learner(f"{VIT}:1"), pictures, labels, labels < 0, settings, "openvino")
+    assert sum(sizes) == pytest.approx(4 * len(labels), abs=max(sizes) - 1)
+    assert 4 <= min(sizes) <= max(sizes) <= 40
+
+
+@pytest.mark.parametrize(("gains", "step"), [((1, -1.2), 1), ((-1, -1.2), 0)])
+def test_only_a_clear_loss_undoes_tuning(gains, step, few, monkeypatch):
+    losses = iter([torch.zeros(2), -torch.tensor(gains)])
+    monkeypatch.setattr(quick, "_SHARPNESS", (1,))
+    monkeypatch.setattr(quick, "cross_entropy", lambda *_, **__: next(losses))
+    held = np.isin(np.arange(12), [0, 2])
+    tuned = fine_tune(learner(SHALLOW), *few, held, Tuning(loss="cpcc", epochs=1))
+    assert tuned.history.best[0] == step
 
 
 def test_a_tuned_model_learns_saves_and_keeps_its_held_out(
-    thirty, hundred, tmp_path, monkeypatch
+    fifty, hundred, tmp_path, monkeypatch
 ):
-    queries = [each[:30] for each in pictures_and_labels(hundred / "query")]
-    model = classifier("sha-cpcc:rate=1e-3,precision=f32").fit(*thirty)
-    frozen = classifier("sha-cpcc:rate=0,epochs=1").fit(*thirty)
-    assert model.score(*thirty) > frozen.score(*thirty)
+    queries = [each[:50] for each in pictures_and_labels(hundred / "query")]
+    model = classifier("sha-cpcc:epochs=10,precision=f32").fit(*fifty)
+    frozen = classifier("sha-cpcc:rate=0,epochs=1").fit(*fifty)
+    assert model.score(*queries) > frozen.score(*queries) + 0.1
     model.save(path := tmp_path / "tuned.mw")
     # On the other engine, from the file alone.
     loaded = manyway.load(path, engine="openvino")
@@ -175,7 +213,7 @@ def test_a_tuned_model_learns_saves_and_keeps_its_held_out(
     tasks, settle = [], settling.settle
     monkeypatch.setattr(settling, "settle", lambda *a: tasks.append(a[1]) or settle(*a))
     assert loaded.refit().info()["held_out_images"] == model.info()["held_out_images"]
-    assert 20 <= tasks[0].spare.sum() <= 35
+    assert 20 <= tasks[0].spare.sum() <= 30
 
 
 def test_the_literal_loop_leaves_nothing_to_hold_out(few):
@@ -214,6 +252,26 @@ def test_best_keeps_tuning_only_where_it_helps(
     assert any("-tuned" in each["name"] for each in info["learners"]) == kept
     assert info["notes"][0].startswith("fine-tuned" if kept else "not fine-tuned")
     assert (info["held_out_images"] <= 110) == kept
+
+
+def test_best_tunes_a_small_form_of_its_cheapest_transformer():
+    pool = resolve_all(as_backbones([DINOV2, f"{DINOV2}@196", SMALL]))
+    spec = tuning.learner_to_tune(pool).spec
+    assert spec.name == f"{DINOV2}@112"
+    assert spec == learner(f"{DINOV2}@112").spec
+    assert tuning.learner_to_tune(pool[2:]) is None
+
+
+def test_best_teaches_a_bounded_sample_of_whole_classes(hundred, monkeypatch):
+    lessons, tune_on = [], tuning.tune_on
+    monkeypatch.setattr(tuning, "MOST_TAUGHT", 62)
+    monkeypatch.setattr(
+        tuning, "tune_on", lambda *a: lessons.append(a[1]) or tune_on(*a)
+    )
+    manyway.Classifier(preset="best", learners=SHALLOW, engine="torch").fit(
+        hundred / "support"
+    )
+    assert lessons[0].counts.tolist() == [5] * 12
 
 
 def test_divergence_is_an_error(few):

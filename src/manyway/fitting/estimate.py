@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from manyway.fitting.methods import Method
+from manyway.fitting.tuning import MOST_TAUGHT, learner_to_tune
 from manyway.learners.spec import Learner
 from manyway.training.hardware import Hardware
 from manyway.training.settings import Tuning
@@ -14,19 +16,30 @@ _USUAL_DEPTH = 12
 
 
 def estimate(
-    learners: Sequence[Learner], pictures: int, tuning: Tuning, engine: str
+    learners: Sequence[Learner],
+    pictures: int,
+    method: Method,
+    tuning: Tuning,
+    engine: str,
 ) -> str:
     hardware = Hardware.choose(engine)
     pace = hardware.gflops() * _EFFICIENCY[hardware.device]
-    costs = [learner.spec.gflops for learner in learners]
     top = min(1, tuning.blocks / _USUAL_DEPTH)
-    # Forward passes a picture. A backward pass costs two, and each step has two views.
-    passes = 6.0 * tuning.steps
+    # Forward passes a picture. A literal step has two views, each made twice, and a
+    # backward pass that costs two more.
+    passes = 8.0 * tuning.steps
     if tuning.is_quick:
-        passes = (1 + tuning.copies) * (1 - top) + 5 * tuning.epochs * top + 1
+        passes = (1 + tuning.copies) * (1 - top) + (3.5 * tuning.epochs + 1) * top
+    learner, taught = learners[0], pictures
+    if not method.tuning:
+        learner = learner_to_tune(learners) or learner
+        taught = min(pictures, MOST_TAUGHT)
     embedding, extra = (
-        pictures * (gflops / pace + _SECONDS_A_PICTURE)
-        for gflops in (sum(costs), passes * max(costs))
+        gflops / pace + pictures * _SECONDS_A_PICTURE
+        for gflops in (
+            pictures * sum(each.spec.gflops for each in learners),
+            (taught * passes + pictures) * learner.spec.gflops,
+        )
     )
     return (
         f"Estimated time: {_roughly(embedding)} to embed, and up to "

@@ -51,7 +51,7 @@ def fit_model(
     if tuning:
         from manyway.fitting.estimate import estimate
 
-        tell(lambda: estimate(field, len(sources), tuning, extractor.choice))
+        tell(lambda: estimate(field, len(sources), chosen, tuning, extractor.choice))
     assets = earlier.assets if earlier else read_assets(request, pool, field, extractor)
     chosen = method_named(method, preset, assets)
     learners, raced_out = field, list[str]()
@@ -70,7 +70,7 @@ def fit_model(
 
         before = earlier.recipe.was_taught(pictures) if earlier else None
         enrolment, task, note, linear = tune(
-            enrolment, task, chosen, tuning, seed, before
+            enrolment, task, chosen, tuning, seed, field, before
         )
         notes = [note]
     state, findings = settle(chosen, task, seed)

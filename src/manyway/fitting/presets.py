@@ -20,7 +20,7 @@ class Preset:
     pool: tuple[str, ...]
     # The share by which a learner must cut the loss for each GFLOP that it costs.
     price: float
-    # Tried on the leading learner, and kept only if held-out pictures gain.
+    # Tried on a small learner, and kept only if held-out pictures gain.
     tuning: Tuning | None = None
     # Whether the pool's first learner is quantised, where that makes it faster.
     int8: bool = False
@@ -36,7 +36,7 @@ PRESETS = {
     ),
     "default": Preset(pool=DEFAULT_POOL, price=PRICE),
     "best": Preset(
-        pool=("vit_base_patch14_reg4_dinov2.lvd142m", DINOV2, MOBILENET),
+        pool=("vit_base_patch14_reg4_dinov2.lvd142m", *DEFAULT_POOL),
         price=PRICE / 10,
         tuning=Tuning(loss="cpcc", zscore=True),
     ),

@@ -1,5 +1,6 @@
 """The tuning step of a fit: which pictures teach the backbone, and what is kept."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,7 +13,8 @@ from manyway.heads.calibration import held_out_losses
 from manyway.heads.likeness import Likeness, merge_bursts
 from manyway.heads.one_shot import is_one_shot
 from manyway.heads.state import ScoringState
-from manyway.heads.task import ENOUGH_HELD_OUT, Task, deal
+from manyway.heads.task import ENOUGH_HELD_OUT, FOLDS, Task, deal
+from manyway.learners.building import no_larger_than
 from manyway.learners.spec import Learner
 from manyway.training.settings import Tuning
 from manyway.training.trainee import can_cut
@@ -21,10 +23,14 @@ from manyway.training.tuning import Tuned, fine_tune
 SUFFIX = "-tuned"
 # Fewer held-out pictures cannot say when to stop, and are better spent on teaching.
 _FEWEST_HELD_OUT = 20
+# Holding out a fifth would cost a published method about two points.
+_TENTHS = 10
 # A mean held-out loss, in nats, that leaves too little to gain.
 _SOLVED = 0.1
 # Standard errors by which the held-out loss must fall.
 _CLEAR_GAIN = 2
+# These bound the time that a preset's tuning takes, however large the task.
+MOST_TAUGHT, _FEWEST_CLASSES, _TUNED_SIZE = 2500, 10, 112
 
 
 class Outcome(NamedTuple):
@@ -36,15 +42,17 @@ class Outcome(NamedTuple):
     linear: tuple[Floats, Floats] | None = None
 
 
-def hold_out(task: Task, settings: Tuning, seed: int | None) -> Bools:
-    """A fifth of each class, in whole bursts; the literal loops hold out nothing."""
+def hold_out(
+    task: Task, settings: Tuning, seed: int | None, hands: int = _TENTHS
+) -> Bools:
+    """One picture in ``hands``, in whole bursts. The literal loops hold out nothing."""
     held = np.zeros(len(task.labels), bool)
     if settings.is_quick and task.spare.any():
         leaders = Likeness.of(task).bursts()
         random = np.random.default_rng(seed)
-        hands = deal(merge_bursts(task, leaders), random)
-        if hands and len(hands[0]) >= _FEWEST_HELD_OUT:
-            chosen = random.permutation(hands[0])[:ENOUGH_HELD_OUT]
+        dealt = deal(merge_bursts(task, leaders), random, hands)
+        if dealt and len(dealt[0]) >= _FEWEST_HELD_OUT:
+            chosen = random.permutation(dealt[0])[:ENOUGH_HELD_OUT]
             held = np.isin(leaders, np.unique(leaders)[chosen])
     return held
 
@@ -68,6 +76,7 @@ def tune(
     method: Method,
     settings: Tuning,
     seed: int | None,
+    pool: Sequence[Learner],
     taught_before: Bools | None = None,
 ) -> Outcome:
     """``taught_before`` marks what an earlier fit's tuned learner has already seen."""
@@ -75,7 +84,7 @@ def tune(
         task = replace(task, taught=taught_before)
     if method.tuning:
         return _always(enrolment, task, settings, seed)
-    return _if_it_helps(enrolment, task, method, settings, seed)
+    return _if_it_helps(enrolment, task, method, settings, seed, pool)
 
 
 def _always(
@@ -90,7 +99,12 @@ def _always(
 
 
 def _if_it_helps(
-    enrolment: Enrolment, task: Task, method: Method, settings: Tuning, seed: int | None
+    enrolment: Enrolment,
+    task: Task,
+    method: Method,
+    settings: Tuning,
+    seed: int | None,
+    pool: Sequence[Learner],
 ) -> Outcome:
     """The tuned learner joins the pool if held-out pictures gain clearly by it."""
 
@@ -101,26 +115,43 @@ def _if_it_helps(
         fitted = method.head(candidate, merge_bursts(candidate, leaders), seed or 0)
         return fitted.state, held_out_losses(fitted)
 
-    held = hold_out(task, settings, seed)
+    # The head is chosen by these pictures too, so it needs more of them.
+    held, sampled = hold_out(task, settings, seed, FOLDS), _some_classes(task, seed)
     # Found once, so that both trials hold out the same pictures.
     leaders = Likeness.of(task).bursts()
-    guarded = replace(task, taught=~held)
+    guarded = replace(task, taught=sampled & ~held)
     if is_one_shot(merge_bursts(guarded, leaders)):
         return unchanged("too few pictures can be held out to judge it by")
-    state, before = trial(guarded)
+    before = trial(guarded)[1]
     if before.mean() < _SOLVED:
         return unchanged("held-out pictures leave too little to gain")
-    by_weight = sorted(enrolment.learners, key=lambda e: -state.weight_of(e.spec.name))
-    if not (learner := next(filter(can_cut, by_weight), None)):
+    if not (learner := learner_to_tune(pool)):
         return unchanged("no learner is a timm ViT or ResNet")
-    tuned = tune_on(enrolment, task, learner, held, settings, seed)
-    if tuned.history.best[0]:
+    lesson = task.subset(np.flatnonzero(sampled))
+    tuned = tune_on(enrolment, lesson, learner, held[sampled], settings, seed)
+    if not tuned.history.scores or tuned.history.best[0]:
         newcomer = tuned.trainee.as_learner(SUFFIX)
         others = [e for e in enrolment.learners if e.spec.name != newcomer.spec.name]
-        again = enrolment.again([newcomer, *others])
+        again = enrolment.again([*others, newcomer])
         guarded = replace(guarded, source=again)
         state, after = trial(guarded)
         gain = sure_gain(before, after, _CLEAR_GAIN)
         if newcomer.spec.name in state.learners and gain > 0:
             return Outcome(again, guarded, tuned.report())
     return unchanged("held-out pictures showed no clear gain")
+
+
+def learner_to_tune(pool: Sequence[Learner]) -> Learner | None:
+    """The cheapest that can be cut, at a small size.
+
+    Tuning pays on pictures unlike those of pretraining, where size counts for little.
+    """
+    cheapest = next(filter(can_cut, sorted(pool, key=lambda e: e.spec.cost)), None)
+    return cheapest and no_larger_than(cheapest, _TUNED_SIZE)
+
+
+def _some_classes(task: Task, seed: int | None) -> Bools:
+    """The pictures of random classes. What these teach carries over to the others."""
+    order = np.random.default_rng(seed).permutation(task.classes)
+    count = np.sum(task.counts[order].cumsum() <= MOST_TAUGHT)
+    return np.isin(task.labels, order[: max(count, _FEWEST_CLASSES)])

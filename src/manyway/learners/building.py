@@ -72,6 +72,13 @@ def cut_short(learner: Learner, depth: int | None) -> Learner:
     return _measured(replace(learner, spec=replace(learner.spec, depth=depth)))
 
 
+def no_larger_than(learner: Learner, size: int) -> Learner:
+    """A module stays as it is, since it may take one size only."""
+    if learner.spec.size <= size or learner.spec.origin == "module":
+        return learner
+    return _measured(replace(learner, spec=replace(learner.spec, size=size)))
+
+
 def untrained(architecture: str, size: int, seed: int) -> Learner:
     """A timm ResNet with fresh weights, and no classifier."""
     with torch.random.fork_rng(devices=[]):

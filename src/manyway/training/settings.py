@@ -26,10 +26,11 @@ class Tuning:
     # For the literal loops.
     steps: int = 50
     # For the quick one.
-    blocks: int = 2
+    blocks: int = 12
     copies: int = 3
-    classes: int = 16
-    epochs: int = 8
+    classes: int = 10
+    shots: int = 2
+    epochs: int = 5
 
     def __post_init__(self) -> None:
         _check_numbers(self)
@@ -40,7 +41,7 @@ class Tuning:
 
     @property
     def learning_rate(self) -> float:
-        usual = {"quick": 2e-4, "literal": 1e-5, "paper": 1e-6}[self.tuning]
+        usual = {"quick": 1.3e-4, "literal": 1e-5, "paper": 1e-6}[self.tuning]
         return usual if self.rate is None else self.rate
 
 

@@ -26,6 +26,9 @@ class Trainee:
     ``last_blocks`` are the top of a timm ViT or ResNet. Without them, and for any
     other backbone, the top is everything. The result is the ``final`` view.
 
+    In a ViT's last blocks the MLPs' weights stay as they are, which saves a fifth of
+    the work and lets the rest take a higher rate.
+
     It stays in evaluation mode: with no dropout or batch statistics, a picture's
     features do not depend on its chunk or its worker.
     """
@@ -48,6 +51,9 @@ class Trainee:
             self._trunk, self.trained, self.top_share = cut
             self._top = self.trained
         self.trained.requires_grad_(True)
+        if isinstance(self.trained, _ClassToken):
+            for name, weights in self.trained.named_parameters():
+                weights.requires_grad_(".mlp." not in name or weights.ndim < 2)
 
     def normalise(self, pixels: Tensor) -> Tensor:
         return self.network.normalise(pixels)

@@ -21,6 +21,9 @@ from manyway.training.quick import Bank, quick_course
 from manyway.training.settings import Tuning
 from manyway.training.trainee import Trainee
 
+# Usual chunks that hold a whole quick step at 224 pixels, so that none is made twice.
+_ROOM_FOR_A_STEP = 2.5
+
 
 @dataclass(frozen=True)
 class Tuned:
@@ -58,7 +61,10 @@ def fine_tune(
     """Pictures that are ``held_out`` give no gradient; only the quick loop has any."""
     hardware = Hardware.choose(engine, settings.precision, learner.spec.half_precision)
     quick = settings.is_quick
-    trainee = Trainee(learner, hardware, settings.blocks * quick, settings.chunk)
+    chunk = settings.chunk
+    if quick and not chunk:
+        chunk = round(_ROOM_FOR_A_STEP * hardware.chunk(learner.spec.size))
+    trainee = Trainee(learner, hardware, settings.blocks * quick, chunk)
     pixels = Pixels(sources, learner.spec.size, hardware, keep=not quick)
     linear = settings.loss == "linear"
     bank = None
@@ -72,12 +78,11 @@ def fine_tune(
         start, complete = (_means(frozen, labels, rows) for rows in (~held_out, None))
     objective = Objective(settings, start)
     model = nn.ModuleList([trainee.trained, objective])
-    kind = torch.optim.SGD if settings.tuning == "paper" else torch.optim.Adam
     if bank:
         course = quick_course(bank, labels, held_out, objective, seed)
     else:
         course = literal_course(trainee, pixels, labels, objective, seed)
-    history = train(model, kind(model.parameters(), fused=True), course)
+    history = train(model, _optimiser(model, settings), course)
 
     head = None
     if start is not None and complete is not None:
@@ -115,6 +120,14 @@ def literal_course(
         seed=seed,
         description="Fine-tuning",
     )
+
+
+def _optimiser(model: nn.Module, settings: Tuning) -> torch.optim.Optimizer:
+    if settings.tuning == "paper":
+        return torch.optim.SGD(model.parameters(), fused=True)
+    # A run of a few dozen steps cannot wait for Adam's usual momentum.
+    betas = (0.5, 0.99) if settings.is_quick else (0.9, 0.999)
+    return torch.optim.Adam(model.parameters(), betas=betas, fused=True)
 
 
 def _features(trainee: Trainee, pixels: Pixels, count: int) -> Tensor:
