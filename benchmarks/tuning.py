@@ -19,7 +19,7 @@ def main() -> None:
     parser.add_argument("--learner", default=DINOV2)
     parser.add_argument("--ways", type=int, default=80)
     parser.add_argument("--shots", type=int, default=5)
-    parser.add_argument("--queries", type=int, default=5)
+    parser.add_argument("--queries", type=int, default=5, help="or all that there are")
     parser.add_argument("--episodes", type=int, default=2)
     parser.add_argument("--quick", default="sha-cpcc")
     parser.add_argument("--literal", default="sha-cpcc:tuning=literal", help="or none")
@@ -32,11 +32,14 @@ def main() -> None:
         pools={"": [options.learner]},
         extractor=Extractor(),
     )
-    shape = {k: getattr(options, k) for k in ("ways", "shots", "queries", "episodes")}
+    shape = {k: getattr(options, k) for k in ("ways", "shots", "episodes")}
     header("Set", *methods, "Quick less the last", "Quick (s)", "Last (s)", "Ratio")
     gaps = []
     for name in options.sets:
-        results = bench.run([Cell(domain=Domain.of(name, whole_set(name)), **shape)])
+        domain = Domain.of(name, whole_set(name))
+        spare = min(map(len, domain.members)) - options.shots
+        cell = Cell(domain=domain, queries=min(options.queries, spare), **shape)
+        results = bench.run([cell])
         quick, last = (
             np.mean([t.adapting for t in r.trials]) for r in (results[1], results[-1])
         )
@@ -44,7 +47,7 @@ def main() -> None:
         means = (result.accuracies.mean() for result in results)
         times = f"{quick:.1f}", f"{last:.1f}", f"{last / quick:.1f}x"
         row(name, *means, points(estimate(gaps[-1]), "+"), *times)
-    print(f"\nMean difference: {points(estimate(*gaps), '+')}")
+    print(f"\nMean difference: {points(estimate(np.concatenate(gaps)), '+')}")
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     print(f"Peak resident memory: {peak / 1e6:.1f} GB")
 

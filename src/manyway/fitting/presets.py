@@ -36,7 +36,7 @@ PRESETS = {
     ),
     "default": Preset(pool=DEFAULT_POOL, price=PRICE),
     "best": Preset(
-        pool=("vit_base_patch14_reg4_dinov2.lvd142m", *DEFAULT_POOL),
+        pool=("vit_base_patch14_reg4_dinov2.lvd142m@~196", *DEFAULT_POOL),
         price=PRICE / 10,
         tuning=Tuning(loss="cpcc", zscore=True),
     ),
