@@ -30,7 +30,7 @@ class Tuning:
     copies: int = 3
     classes: int = 10
     shots: int = 2
-    epochs: int = 5
+    epochs: int = 6
 
     def __post_init__(self) -> None:
         _check_numbers(self)
