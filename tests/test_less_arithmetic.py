@@ -37,12 +37,7 @@ from manyway.learners.engines.rewriting import (
     suit_avx2,
 )
 from manyway.learners.network import probe_pixels
-from manyway.learners.pool import (
-    DINOV2,
-    Backbone,
-    as_backbones,
-    resolve_all,
-)
+from manyway.learners.pool import DINOV2, Backbone, as_backbones, resolve_all
 from manyway.learners.spec import GRAPH_ASSET
 
 

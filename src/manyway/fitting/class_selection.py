@@ -14,11 +14,7 @@ from manyway.fitting.enrolment import Enrolment
 from manyway.images.labelled import Labelled
 from manyway.learners.extractor import Extractor
 from manyway.learners.names import DEFAULT_ENCODER, embed_names
-from manyway.learners.pool import (
-    DINOV2,
-    as_backbones,
-    resolve_all,
-)
+from manyway.learners.pool import DINOV2, as_backbones, resolve_all
 from manyway.selection.base_classes import check_request, choose_classes, drop_domains
 
 SHARES = ("chosen, of its classes", "kept, of its classes", "of all classes kept")

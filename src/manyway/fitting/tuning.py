@@ -119,7 +119,8 @@ def _if_it_helps(
     held, sampled = hold_out(task, settings, seed, FOLDS), _some_classes(task, seed)
     # Found once, so that both trials hold out the same pictures.
     leaders = Likeness.of(task).bursts()
-    guarded = replace(task, taught=sampled & ~held)
+    taught = sampled if task.taught is None else sampled | task.taught
+    guarded = replace(task, taught=taught & ~held)
     if is_one_shot(merge_bursts(guarded, leaders)):
         return unchanged("too few pictures can be held out to judge it by")
     before = trial(guarded)[1]
