@@ -22,6 +22,7 @@ from manyway.fitting import presets, settling, tuning
 from manyway.learners.building import build_network
 from manyway.learners.pool import DINOV2, as_backbones, resolve_all
 from manyway.training import quick
+from manyway.training.bank import Bank
 from manyway.training.hardware import Hardware
 from manyway.training.loop import train
 from manyway.training.objective import Objective
@@ -146,6 +147,22 @@ def test_held_out_pictures_give_no_gradient(few, spare):
     original = weights(few[0])
     assert weights(swapped(4)).equal(original)
     assert not weights(swapped(5)).equal(original)
+
+
+def test_a_bank_gives_the_same_copies_whether_or_not_it_keeps_them(few):
+    held, rows, copies = np.arange(12) % 4 == 0, np.r_[5, 0, 5, 11], np.r_[2, 0, 0, 3]
+
+    def features(last_blocks):
+        trainee = Trainee(learner(SHALLOW), Hardware(), last_blocks, chunk=7)
+        pixels = Pixels(few[0], trainee.network.size, Hardware())
+        bank = Bank(trainee, pixels, held, 3, np.random.default_rng(0))
+        return bank.features(rows, copies).detach(), trainee.embed(
+            pixels[rows]
+        ).detach()
+
+    (kept, clean), (made, _) = features(1), features(3)
+    assert cosines(kept, made).min() > 0.99999
+    assert (cosines(kept, clean) > 0.99999).tolist() == (copies == 0).tolist()
 
 
 def test_a_gain_within_its_error_does_not_count():

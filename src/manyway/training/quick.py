@@ -8,70 +8,19 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from manyway.arrays import Bools, Floats, Ints, blocks, sure_gain
+from manyway.arrays import Bools, Floats, Ints, sure_gain
 from manyway.episodes import members_of
 from manyway.hierarchy import first_neighbour_levels
-from manyway.progress import track
-from manyway.training.augment import augment, draw_changes
+from manyway.training.bank import Bank
 from manyway.training.loop import Course, cosine
 from manyway.training.losses import logits_of, prototypes_of
 from manyway.training.objective import Objective
-from manyway.training.pixels import Pixels
-from manyway.training.trainee import Trainee
 
 # A check embeds every picture.
 _EPOCHS_A_CHECK = 3
 _PATIENCE = 3
 # Held-out loss is taken at its best logit scale: spreading classes apart is no gain.
 _SHARPNESS = (0.5, 1, 1.5, 2, 3, 4.5, 7)
-
-
-class Bank:
-    """The trunk's activations of each picture, and of fixed copies of those taught."""
-
-    def __init__(
-        self,
-        trainee: Trainee,
-        pixels: Pixels,
-        held_out: Bools,
-        copies: int,
-        random: np.random.Generator,
-    ) -> None:
-        self.trainee, self.copies, count = trainee, copies, len(held_out)
-        # The bank's row for each picture and copy; copy 0 is the picture itself.
-        self._slots = np.zeros((count, 1 + copies), np.intp)
-        self._slots[:, 0] = np.arange(count)
-        extra = count + np.arange(copies * np.sum(~held_out))
-        self._slots[~held_out, 1:] = extra.reshape(int(np.sum(~held_out)), copies)
-        shape = trainee.trunk(trainee.normalise(pixels[np.r_[:1]])).shape[1:]
-        self._rows = trainee.hardware.bank((count + len(extra), *shape), torch.float16)
-        changes = np.stack([draw_changes(count, random) for _ in range(copies + 1)])
-        parts = blocks(count, trainee.chunk)
-        for block in track(parts, "Caching", count, lambda b: b.stop - b.start):
-            pictures = trainee.normalise(pixels[np.r_[block]])
-            self._keep(pictures, self._slots[block, 0])
-            taught = np.flatnonzero(~held_out[block])
-            for copy in range(1, copies + 1) if len(taught) else ():
-                changed = augment(pictures[taught], changes[copy, block][taught])
-                self._keep(changed, self._slots[block, copy][taught])
-
-    def features(self, rows: Ints, copies: Ints | int = 0) -> Tensor:
-        slots, device = self._slots[rows, copies], self.trainee.hardware.device
-
-        def embed(some: Ints) -> Tensor:
-            activations = self._rows[torch.from_numpy(slots[some])]
-            return self.trainee.top(activations.to(device).float())
-
-        return self.trainee.in_chunks(embed, len(slots))
-
-    def clean(self) -> Tensor:
-        with torch.no_grad():
-            return self.features(np.arange(len(self._slots)))
-
-    def _keep(self, pictures: Tensor, slots: Ints) -> None:
-        largest = torch.finfo(torch.float16).max
-        activations = self.trainee.trunk(pictures).float().clamp(-largest, largest)
-        self._rows[torch.from_numpy(slots)] = activations.to(self._rows)
 
 
 def quick_course(

@@ -12,12 +12,13 @@ from manyway.arrays import Bools, Floats, Ints
 from manyway.images.pictures import Source
 from manyway.learners.spec import Learner
 from manyway.training.augment import CHANCE, augment, draw_changes
+from manyway.training.bank import Bank
 from manyway.training.hardware import Hardware
 from manyway.training.loop import Course, History, train
 from manyway.training.losses import prototypes_of
 from manyway.training.objective import Objective
 from manyway.training.pixels import Pixels
-from manyway.training.quick import Bank, quick_course
+from manyway.training.quick import quick_course
 from manyway.training.settings import Tuning
 from manyway.training.trainee import Trainee
 
@@ -65,7 +66,7 @@ def fine_tune(
     if quick and not chunk:
         chunk = round(_ROOM_FOR_A_STEP * hardware.chunk(learner.spec.size))
     trainee = Trainee(learner, hardware, settings.blocks * quick, chunk)
-    pixels = Pixels(sources, learner.spec.size, hardware, keep=not quick)
+    pixels = Pixels(sources, learner.spec.size, hardware, keep=trainee.top_share == 1)
     linear = settings.loss == "linear"
     bank = None
     if quick:
