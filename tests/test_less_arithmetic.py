@@ -221,6 +221,23 @@ def test_a_graph_is_compiled_again_only_if_damaged(empty_cache, monkeypatch):
     assert len(reads) == 2
 
 
+def test_two_threads_can_be_the_first_to_run_a_cached_graph():
+    program = f"""
+import sys, threading, numpy
+from manyway.learners.engines.on_openvino import OpenVinoEngine
+from manyway.learners.pool import as_backbones
+engine = OpenVinoEngine(as_backbones({SMALL!r})[0].learner)
+pixels, start = numpy.zeros((1, 112, 112, 3), "uint8"), threading.Barrier(2)
+sys.setswitchinterval(1e-6)
+for _ in range(2):
+    threading.Thread(target=lambda: (start.wait(), engine.run(pixels))).start()
+"""
+    # Unguarded, about one process in five deadlocks.
+    for _ in range(12):
+        command = [sys.executable, "-c", program]
+        assert not subprocess.run(command, capture_output=True, timeout=90).stderr
+
+
 def test_the_fast_preset_fits_and_refits(glyphs):
     model = manyway.Classifier(preset="fast", engine="torch").fit(glyphs / "support")
     assert model.score(*pictures_and_labels(glyphs / "query")) > 0.7

@@ -8,7 +8,7 @@ import openvino
 from numpy.typing import NDArray
 
 from manyway.arrays import Floats
-from manyway.errors import first_line
+from manyway.errors import ManywayError, first_line
 from manyway.learners.engines import MOST_AT_ONCE, ConversionError
 from manyway.learners.engines.compiling import Compiler
 from manyway.learners.engines.graphs import core
@@ -29,6 +29,8 @@ class OpenVinoEngine:
         self._compiler = Compiler(learner)
         try:
             self._requests(alone)
+        except ManywayError:
+            raise
         except (RuntimeError, ValueError) as error:
             raise ConversionError(first_line(error)) from error
 
@@ -58,8 +60,14 @@ class OpenVinoEngine:
                 compiled = self._compiler.compile(settings)
                 self._idle[alone] = queue.SimpleQueue()
                 for _ in range(streams):
-                    self._idle[alone].put(compiled.create_infer_request())
+                    self._idle[alone].put(_primed(compiled.create_infer_request()))
             return self._idle[alone]
+
+
+def _primed(request: openvino.InferRequest) -> openvino.InferRequest:
+    """Two threads that are the first to read a tensor as an array can deadlock."""
+    _ = request.get_input_tensor().data, request.results
+    return request
 
 
 def precision_for(learner: Learner) -> str:
