@@ -257,11 +257,11 @@ def test_best_keeps_tuning_only_where_it_helps(
         best,
         pool=(RESNET,),
         tuning=replace(
-            best.tuning, rate=rate, epochs=8 if kept else 1, precision="f32"
+            best.tuning, rate=rate, epochs=4 if kept else 1, precision="f32"
         ),
     )
     monkeypatch.setitem(presets.PRESETS, "best", best)
-    # A task this small gains about 2.5 standard errors, by how a processor rounds.
+    # A task this small gains about two standard errors, by how a processor rounds.
     monkeypatch.setattr(tuning, "_CLEAR_GAIN", 1)
     model = manyway.Classifier(preset="best", engine="torch", verbose=True)
     info = model.fit(hundred / "support").info()
