@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from manyway.fitting.methods import Method
-from manyway.fitting.tuning import MOST_TAUGHT, learner_to_tune
+from manyway.fitting.tuning import MOST_TAUGHT
 from manyway.learners.spec import Learner
 from manyway.training.hardware import Hardware
 from manyway.training.settings import Tuning
@@ -17,6 +17,7 @@ _USUAL_DEPTH = 12
 
 def estimate(
     learners: Sequence[Learner],
+    pupil: Learner | None,
     pictures: int,
     method: Method,
     tuning: Tuning,
@@ -30,15 +31,12 @@ def estimate(
     passes = 8.0 * tuning.steps
     if tuning.is_quick:
         passes = (1 + tuning.copies) * (1 - top) + (3.5 * tuning.epochs + 1) * top
-    learner, taught = learners[0], pictures
-    if not method.tuning:
-        learner = learner_to_tune(learners) or learner
-        taught = min(pictures, MOST_TAUGHT)
+    taught = pictures if method.tuning else min(pictures, MOST_TAUGHT)
     embedding, extra = (
         gflops / pace + pictures * _SECONDS_A_PICTURE
         for gflops in (
             pictures * sum(each.spec.gflops for each in learners),
-            (taught * passes + pictures) * learner.spec.gflops,
+            (taught * passes + pictures) * pupil.spec.gflops if pupil else 0,
         )
     )
     return (

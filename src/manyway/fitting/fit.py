@@ -50,8 +50,14 @@ def fit_model(
     )
     if tuning:
         from manyway.fitting.estimate import estimate
+        from manyway.fitting.tuning import learner_to_tune, tune
 
-        tell(lambda: estimate(field, len(sources), chosen, tuning, extractor.choice))
+        pupil = field[0] if chosen.tuning else learner_to_tune(field)
+        tell(
+            lambda: estimate(
+                field, pupil, len(sources), chosen, tuning, extractor.choice
+            )
+        )
     assets = earlier.assets if earlier else read_assets(request, pool, field, extractor)
     chosen = method_named(method, preset, assets)
     learners, raced_out = field, list[str]()
@@ -66,11 +72,9 @@ def fit_model(
     task = Task(enrolment, rows, kept_labels, places)
     notes, linear = [], None
     if tuning:
-        from manyway.fitting.tuning import tune
-
         before = earlier.recipe.was_taught(pictures) if earlier else None
         enrolment, task, note, linear = tune(
-            enrolment, task, chosen, tuning, seed, field, before
+            enrolment, task, chosen, tuning, seed, pupil, before
         )
         notes = [note]
     state, findings = settle(chosen, task, seed)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from manyway.arrays import Bools, Floats, sure_gain
+from manyway.arrays import Bools, Floats, Ints, sure_gain
 from manyway.fitting.enrolment import Enrolment
 from manyway.fitting.methods import Method
 from manyway.heads.calibration import held_out_losses
@@ -42,19 +42,21 @@ class Outcome(NamedTuple):
     linear: tuple[Floats, Floats] | None = None
 
 
-def hold_out(
-    task: Task, settings: Tuning, seed: int | None, hands: int = _TENTHS
-) -> Bools:
-    """One picture in ``hands``, in whole bursts. The literal loops hold out nothing."""
-    held = np.zeros(len(task.labels), bool)
+def hold_out(task: Task, settings: Tuning, seed: int | None) -> Bools:
+    """What a published method stops by. The literal loops hold out nothing."""
     if settings.is_quick and task.spare.any():
-        leaders = Likeness.of(task).bursts()
-        random = np.random.default_rng(seed)
-        dealt = deal(merge_bursts(task, leaders), random, hands)
-        if dealt and len(dealt[0]) >= _FEWEST_HELD_OUT:
-            chosen = random.permutation(dealt[0])[:ENOUGH_HELD_OUT]
-            held = np.isin(leaders, np.unique(leaders)[chosen])
-    return held
+        return _one_in(_TENTHS, task, Likeness.of(task).bursts(), seed)
+    return np.zeros(len(task.labels), bool)
+
+
+def _one_in(hands: int, task: Task, leaders: Ints, seed: int | None) -> Bools:
+    """One picture in ``hands``, in whole bursts; none, if that would be too few."""
+    random = np.random.default_rng(seed)
+    dealt = deal(merge_bursts(task, leaders), random, hands)
+    if not dealt or len(dealt[0]) < _FEWEST_HELD_OUT:
+        return np.zeros(len(task.labels), bool)
+    chosen = random.permutation(dealt[0])[:ENOUGH_HELD_OUT]
+    return np.isin(leaders, np.unique(leaders)[chosen])
 
 
 def tune_on(
@@ -76,7 +78,7 @@ def tune(
     method: Method,
     settings: Tuning,
     seed: int | None,
-    pool: Sequence[Learner],
+    learner: Learner | None,
     taught_before: Bools | None = None,
 ) -> Outcome:
     """``taught_before`` marks what an earlier fit's tuned learner has already seen."""
@@ -84,7 +86,7 @@ def tune(
         task = replace(task, taught=taught_before)
     if method.tuning:
         return _always(enrolment, task, settings, seed)
-    return _if_it_helps(enrolment, task, method, settings, seed, pool)
+    return _if_it_helps(enrolment, task, method, settings, seed, learner)
 
 
 def _always(
@@ -104,7 +106,7 @@ def _if_it_helps(
     method: Method,
     settings: Tuning,
     seed: int | None,
-    pool: Sequence[Learner],
+    learner: Learner | None,
 ) -> Outcome:
     """The tuned learner joins the pool if held-out pictures gain clearly by it."""
 
@@ -115,10 +117,10 @@ def _if_it_helps(
         fitted = method.head(candidate, merge_bursts(candidate, leaders), seed or 0)
         return fitted.state, held_out_losses(fitted)
 
-    # The head is chosen by these pictures too, so it needs more of them.
-    held, sampled = hold_out(task, settings, seed, FOLDS), _some_classes(task, seed)
     # Found once, so that both trials hold out the same pictures.
     leaders = Likeness.of(task).bursts()
+    # The head is chosen by these pictures too, so it needs more of them.
+    held, sampled = _one_in(FOLDS, task, leaders, seed), _some_classes(task, seed)
     taught = sampled if task.taught is None else sampled | task.taught
     guarded = replace(task, taught=taught & ~held)
     if is_one_shot(merge_bursts(guarded, leaders)):
@@ -126,7 +128,7 @@ def _if_it_helps(
     before = trial(guarded)[1]
     if before.mean() < _SOLVED:
         return unchanged("held-out pictures leave too little to gain")
-    if not (learner := learner_to_tune(pool)):
+    if not learner:
         return unchanged("no learner is a timm ViT or ResNet")
     lesson = task.subset(np.flatnonzero(sampled))
     tuned = tune_on(enrolment, lesson, learner, held[sampled], settings, seed)

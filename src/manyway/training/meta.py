@@ -74,7 +74,7 @@ def shard_loss(
     if not len(truth):
         return None
     rows = np.r_[episode.support, episode.queries[workers.shard]]
-    features = trainee.in_chunks(lambda at: trainee.embed(pixels[rows[at]]), len(rows))
+    features = trainee.features(pixels, rows)
     logits = _logits(features, episode, distance)
     answers = torch.as_tensor(truth, device=logits.device)
     return cross_entropy(logits, answers, reduction="sum") / len(episode.queries)
@@ -116,9 +116,7 @@ class _Validator:
     def accuracy(self) -> float:
         trainee, workers = self._trainee, self._workers
         own = np.array_split(self._rows, workers.count)[workers.rank]
-        shard = trainee.in_chunks(
-            lambda at: trainee.embed(self._pixels[own[at]]), len(own)
-        )
+        shard = trainee.features(self._pixels, own)
         features = torch.cat(workers.gather(shard.cpu()))
         right = [
             _logits(features[np.r_[e.support, e.queries]], e, self._distance).argmax(1)

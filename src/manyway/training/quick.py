@@ -1,4 +1,4 @@
-"""Affordable fine-tuning: small steps, on activations that are made once."""
+"""Affordable fine-tuning: small steps, each on a few look-alike classes."""
 
 import math
 from functools import cache

@@ -16,6 +16,7 @@ from manyway.arrays import Ints, blocks
 from manyway.learners.building import build_network, with_weights
 from manyway.learners.spec import Learner
 from manyway.training.hardware import Hardware
+from manyway.training.pixels import Pixels
 
 Embed = Callable[[Ints], Tensor]
 
@@ -68,6 +69,9 @@ class Trainee:
 
     def embed(self, pixels: Tensor) -> Tensor:
         return self.top(self.trunk(self.normalise(pixels)))
+
+    def features(self, pixels: Pixels, rows: Ints) -> Tensor:
+        return self.in_chunks(lambda at: self.embed(pixels[rows[at]]), len(rows))
 
     def in_chunks(self, embed: Embed, count: int) -> Tensor:
         """Features of ``range(count)``, with the gradients of one whole batch.
