@@ -26,10 +26,21 @@ def browser():
         yield playwright.chromium.launch(executable_path=found, args=camera)
 
 
+@pytest.fixture(scope="session")
+def graphs(tmp_path_factory, worker_id):
+    """Converting a backbone takes seconds, so a run's processes share the result."""
+    own = tmp_path_factory.getbasetemp()
+    folder = (own if worker_id == "master" else own.parent) / "graphs"
+    folder.mkdir(exist_ok=True)
+    return folder
+
+
 @pytest.fixture(scope="session", autouse=True)
-def session_cache(tmp_path_factory):
+def session_cache(tmp_path_factory, graphs):
+    cache = tmp_path_factory.mktemp("cache")
+    (cache / "learners").symlink_to(graphs)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("MANYWAY_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("MANYWAY_CACHE", str(cache))
         patch.delenv("MANYWAY_CACHE_GB", raising=False)
         yield
 
@@ -38,6 +49,20 @@ def session_cache(tmp_path_factory):
 def empty_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("MANYWAY_CACHE", str(tmp_path / "cache"))
     return tmp_path / "cache"
+
+
+@pytest.fixture
+def no_cache(empty_cache, monkeypatch):
+    """In a folder of its own, since a limit of nothing would empty the shared one."""
+    monkeypatch.setenv("MANYWAY_CACHE_GB", "0")
+
+
+@pytest.fixture
+def no_embeddings(empty_cache, graphs):
+    """A cache that holds converted backbones alone."""
+    empty_cache.mkdir()
+    (empty_cache / "learners").symlink_to(graphs)
+    return empty_cache
 
 
 @pytest.fixture(scope="session")

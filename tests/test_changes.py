@@ -26,7 +26,7 @@ def queries(glyphs):
 
 
 def test_add_embeds_only_the_new_and_keeps_the_metric(
-    shop, newcomer, queries, hundred, empty_cache, monkeypatch
+    shop, newcomer, queries, hundred, no_embeddings, monkeypatch
 ):
     (label, pictures), model = newcomer, manyway.load(shop, engine="openvino")
     before, classes = model.predict_proba(queries), model.classes_
@@ -73,7 +73,7 @@ def test_one_picture_in_two_classes_is_pointed_out(shop, glyphs):
     ]
 
 
-def test_a_removed_class_is_erased(cli, shop, newcomer, tmp_path, empty_cache):
+def test_a_removed_class_is_erased(cli, shop, newcomer, tmp_path, no_embeddings):
     folder = tmp_path / "where-it-was"
     shutil.copytree(newcomer[1][0].parent, folder)
     cli("add", shop, folder, "--label", "first-secret")
@@ -91,7 +91,7 @@ def test_a_removed_class_is_erased(cli, shop, newcomer, tmp_path, empty_cache):
         cli("remove", shop, "second-secret").stdout
         == "Removed 5 pictures and 1 class\n"
     )
-    for path in (shop, *empty_cache.glob("embeddings*")):
+    for path in (shop, *no_embeddings.glob("embeddings*")):
         assert not [trace for trace in traces if trace in path.read_bytes()]
     assert "second-secret" not in cli("predict", shop, folder, "--top=99").stdout
     assert {path.name for path in tmp_path.iterdir()} == {

@@ -178,7 +178,9 @@ def test_one_picture_a_class_gains_from_augmented_copies(many_glyphs):
     assert models[0].score(*queries) > models[1].score(*queries) + 0.08
 
 
-def test_losers_of_the_race_see_only_the_sample(many_glyphs, empty_cache, monkeypatch):
+def test_losers_of_the_race_see_only_the_sample(
+    many_glyphs, no_embeddings, monkeypatch
+):
     monkeypatch.setattr(race, "LARGE_TASK", 400)
     monkeypatch.setattr(race, "SAMPLE_RANGE", (150, 150))
     calls, run = {}, OpenVinoEngine.run

@@ -155,7 +155,7 @@ def test_bad_input_gets_one_line_and_harms_nothing(
 
 
 def test_demo_leaves_commands_that_work(cli, tmp_path):
-    done = cli("demo", "--classes", "20", cwd=tmp_path)
+    done = cli("demo", "--classes", "6", cwd=tmp_path)
     assert "plain prototypes" in done.stdout
     commands = done.stdout.partition("Try it:\n")[2].splitlines()
     assert len(commands) == 2

@@ -92,8 +92,7 @@ def test_features_match_timm_in_f32(name, glyphs):
             assert cosines(ours, theirs).min() >= 0.998, view
 
 
-def test_features_do_not_depend_on_the_batch(monkeypatch):
-    monkeypatch.setenv("MANYWAY_CACHE_GB", "0")
+def test_features_do_not_depend_on_the_batch(no_cache):
     embedder = manyway.Embedder(f"{DINOV2}@112").fit()
     crowd = [smooth_picture(seed) for seed in range(9)]
     together = embedder.transform(crowd)

@@ -66,7 +66,9 @@ def test_the_cheap_learner_answers_what_it_is_sure_of():
     assert settle(method_named("adaptive"), alike, 0)[0].shortcut is None
 
 
-def test_sure_pictures_skip_the_dear_learner(glyphs, hundred, tmp_path, monkeypatch):
+def test_sure_pictures_skip_the_dear_learner(
+    glyphs, hundred, tmp_path, no_cache, monkeypatch
+):
     model = manyway.Classifier("all-learners", learners=[VIT, SMALL], engine="torch")
     contents = model.fit(glyphs / "support").model_.contents
     shortcut = Shortcut(
@@ -85,7 +87,6 @@ def test_sure_pictures_skip_the_dear_learner(glyphs, hundred, tmp_path, monkeypa
     model.save(tmp_path / "m.mw")
     model = manyway.load(tmp_path / "m.mw", engine="torch")
     sizes, run = [], TorchEngine.run
-    monkeypatch.setenv("MANYWAY_CACHE_GB", "0")
     monkeypatch.setattr(
         TorchEngine,
         "run",

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from serving import Customer, eventually, picture, serving
-from support import digest, enrolled
+from support import SHALLOW, digest, enrolled
 
 import manyway
 from manyway.store.locking import locked
@@ -64,8 +64,7 @@ def test_other_processes_changes_show_up(server, cli, glyphs, tmp_path):
     kept = ["digit-one", "digit-two"]
     for label in kept:
         shutil.copytree(glyphs / "support" / label, tmp_path / label)
-    other = "mobilenetv3_large_100.ra_in1k@96"
-    cli("fit", tmp_path, "-o", server.model, "--force", "--learner", other)
+    cli("fit", tmp_path, "-o", server.model, "--force", "--learner", SHALLOW)
     eventually(lambda: server.labels() == kept)
     assert server.add("new", picture(1)).status_code == 200
     assert server.predict(picture(1)).json()[0]["label"] == "new"

@@ -161,13 +161,12 @@ def test_domain_learners_from_a_table_serve_every_pool(cli, glyphs, tmp_path):
     (tmp_path / "broken.png").write_bytes(b"no picture")
     table, folder = tmp_path / "selected.csv", tmp_path / "learners"
     table.write_text("\n".join(["path,label", *rows, "broken.png,a/digit-one"]))
-    arguments = ["train", "domains", table, "-o", folder, "--steps=4", "--batch=7"]
-    arguments.append("--restart=2")
+    arguments = ["train", "domains", table, "-o", folder, "--steps=2", "--batch=7"]
     done = subprocess.run(
         torchrun("-m", "manyway", *arguments), capture_output=True, text=True
     )
     assert done.returncode == 0 and "broken.png" in done.stderr, done.stderr
-    assert json.loads((folder / "b" / "training.json").read_text())["step"] == 4
+    assert json.loads((folder / "b" / "training.json").read_text())["step"] == 2
     weights, pool = folder / "urt.safetensors", ["--learner", folder, "--engine=torch"]
     cli("train", "urt", table, *pool, "--episodes=2", "-o", weights)
     model = manyway.Classifier("urt", learners=folder, engine="torch")

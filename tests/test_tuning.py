@@ -19,7 +19,7 @@ from support import (
 import manyway
 from manyway.arrays import sure_gain
 from manyway.fitting import presets, settling, tuning
-from manyway.learners.building import build_network
+from manyway.learners.building import build_network, untrained
 from manyway.learners.pool import DINOV2, as_backbones, resolve_all
 from manyway.training import quick
 from manyway.training.bank import Bank
@@ -114,10 +114,8 @@ def test_training_takes_bf16_only_where_it_is_faster(processor, expected, monkey
 def test_at_rate_zero_the_baselines_are_protonet(method, style, fifty, hundred):
     support = fifty if "quick" in style else [each[:30] for each in fifty]
     queries = pictures_and_labels(hundred / "query")[0][:30]
-    plain = classifier("protonet", VIT).fit(*support)
-    tuned = classifier(f"{method}:rate=0,precision=f32,tuning={style}", VIT).fit(
-        *support
-    )
+    plain = classifier("protonet").fit(*support)
+    tuned = classifier(f"{method}:rate=0,precision=f32,tuning={style}").fit(*support)
     first, second = (each.model_.contents.state for each in (plain, tuned))
     assert second.terms[0].means == pytest.approx(first.terms[0].means, abs=1e-3)
     assert not second.bias.any()
@@ -248,26 +246,26 @@ def test_a_module_can_be_tuned(few):
     assert not model.model_.contents.learners[0].module[0].weight.equal(before)
 
 
-@pytest.mark.parametrize(("rate", "kept"), [(1e-4, True), (0.0, False)])
+@pytest.mark.parametrize(("rate", "kept"), [(1e-3, True), (0.0, False)])
 def test_best_keeps_tuning_only_where_it_helps(
     rate, kept, hundred, monkeypatch, capsys
 ):
     best = presets.PRESETS["best"]
     best = replace(
         best,
-        pool=(RESNET,),
+        # Fresh weights have much to gain.
+        pool=(manyway.Backbone(untrained("test_resnet", 48, 0)),),
         tuning=replace(
             best.tuning, rate=rate, epochs=4 if kept else 1, precision="f32"
         ),
     )
     monkeypatch.setitem(presets.PRESETS, "best", best)
-    # A task this small gains about two standard errors, by how a processor rounds.
-    monkeypatch.setattr(tuning, "_CLEAR_GAIN", 1)
     model = manyway.Classifier(preset="best", engine="torch", verbose=True)
     info = model.fit(hundred / "support").info()
     assert capsys.readouterr().err.startswith("Estimated time")
     assert any("-tuned" in each["name"] for each in info["learners"]) == kept
-    assert info["notes"][0].startswith("fine-tuned" if kept else "not fine-tuned")
+    assert info["notes"][0].startswith("fine-tuned") == kept
+    assert info["notes"][0].endswith("no clear gain") != kept
     assert (info["held_out_images"] <= 110) == kept
 
 
