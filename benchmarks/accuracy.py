@@ -15,7 +15,8 @@ EASYFSL_HEADS = ["PrototypicalNetworks", "SimpleShot"]
 def measure(name: str, seed: int, strength: float | None, options):
     """Accuracy by method, the fitted model's other figures, and the C used."""
     split = load_split(name, seed)
-    (support, labels), (queries, truth) = flatten(split.support), flatten(split.query)
+    support, labels = flatten(split.support)
+    queries, truth = flatten({k: v[: options.queries] for k, v in split.query.items()})
     model = manyway.Classifier(preset=options.preset).fit(support, labels)
     answers, guesses = model.identify(queries, top=1, evidence=0), {}
     if not options.alone:
@@ -47,6 +48,7 @@ def main() -> None:
     parser.add_argument("--easyfsl", action="store_true", help="needs .[bench]")
     parser.add_argument("--preset", default="default")
     parser.add_argument("--alone", action="store_true", help="skip the baselines")
+    parser.add_argument("--queries", type=int, help="the most to take of each class")
     options = parser.parse_args()
 
     table, strengths = [], {}

@@ -114,8 +114,10 @@ def test_training_takes_bf16_only_where_it_is_faster(processor, expected, monkey
 def test_at_rate_zero_the_baselines_are_protonet(method, style, fifty, hundred):
     support = fifty if "quick" in style else [each[:30] for each in fifty]
     queries = pictures_and_labels(hundred / "query")[0][:30]
-    plain = classifier("protonet").fit(*support)
-    tuned = classifier(f"{method}:rate=0,precision=f32,tuning={style}").fit(*support)
+    plain = classifier("protonet", VIT).fit(*support)
+    tuned = classifier(f"{method}:rate=0,precision=f32,tuning={style}", VIT).fit(
+        *support
+    )
     first, second = (each.model_.contents.state for each in (plain, tuned))
     assert second.terms[0].means == pytest.approx(first.terms[0].means, abs=1e-3)
     assert not second.bias.any()
