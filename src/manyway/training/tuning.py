@@ -131,9 +131,10 @@ def _optimiser(model: nn.Module, settings: Tuning) -> torch.optim.Optimizer:
     return torch.optim.Adam(model.parameters(), betas=betas, fused=True)
 
 
-@torch.no_grad()
 def _features(trainee: Trainee, pixels: Pixels, count: int) -> Tensor:
-    return trainee.features(pixels, np.arange(count))
+    with torch.no_grad():
+        chunks = np.array_split(np.arange(count), -(-count // trainee.chunk))
+        return torch.cat([trainee.embed(pixels[rows]) for rows in chunks])
 
 
 def _means(features: Tensor, labels: Ints, among: Bools | None) -> Tensor:
