@@ -262,6 +262,8 @@ def test_best_keeps_tuning_only_where_it_helps(
         ),
     )
     monkeypatch.setitem(presets.PRESETS, "best", best)
+    # A task this small gains about two standard errors, by how a processor rounds.
+    monkeypatch.setattr(tuning, "_CLEAR_GAIN", 1)
     model = manyway.Classifier(preset="best", engine="torch", verbose=True)
     info = model.fit(hundred / "support").info()
     assert capsys.readouterr().err.startswith("Estimated time")
